@@ -1,0 +1,23 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: sql/migrations
+    queries: sql/queries
+    gen:
+      go:
+        package: db
+        out: db
+        sql_package: pgx/v5
+        emit_pointers_for_null_types: true
+        omit_unused_structs: true
+        query_parameter_limit: 3
+        overrides:
+          - {db_type: timestamptz, go_type: github.com/kalends/kalends/internal/chrono.Time}
+          - {db_type: pg_catalog.timestamptz, go_type: github.com/kalends/kalends/internal/chrono.Time}
+          - db_type: timestamptz
+            nullable: true
+            go_type: {import: github.com/kalends/kalends/internal/chrono, type: Time, pointer: true}
+          - {db_type: tstzrange, go_type: github.com/kalends/kalends/internal/chrono.Span}
+          - {db_type: tstzrange, nullable: true, go_type: github.com/kalends/kalends/internal/chrono.Span}
+          - {db_type: tstzmultirange, go_type: github.com/kalends/kalends/internal/chrono.Set}
+          - {db_type: tstzmultirange, nullable: true, go_type: github.com/kalends/kalends/internal/chrono.Set}
