@@ -1,0 +1,75 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// Endpoint is a route that answers with one JSON value.
+//
+// In is a struct in huma's manner: fields tagged `path:"name"` or `query:"name"` (a repeatable
+// one is `query:"name,explode"`), and either a JSON field named Body or an embedded Upload.
+type Endpoint[In, Out any] Route
+
+// None is the In of a route without parameters, and the Out of one with nothing to say.
+type None struct{}
+
+// Named is the In of a route whose one parameter is {name}.
+type Named struct {
+	Name string `path:"name"`
+}
+
+// Serve adds the route. The kind of the handler's error decides the status.
+func (e Endpoint[In, Out]) Serve(r *Router, handle func(context.Context, *In) (Out, error)) {
+	type reply struct{ Body Out }
+	huma.Register(r.API, describe[In](Route(e)), func(ctx context.Context, in *In) (*reply, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			problem := r.report(ctx, e.Method+" "+e.Path, err)
+			return nil, huma.ErrorWithHeaders((*huma.ErrorModel)(problem), problem.headers())
+		}
+		return &reply{out}, nil
+	})
+}
+
+// Call sends a request. A refusal is a *Problem.
+func (e Endpoint[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
+	response, err := c.send(ctx, Route(e), &in)
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
+		return out, fmt.Errorf("the reply from %s is not what kalends sends. Check KALENDS_URL: %w", c.Address(), err)
+	}
+	return out, nil
+}
+
+// Upload, embedded in an In, is a request body that is streamed rather than held in memory.
+type Upload struct {
+	Content     io.Reader
+	ContentType string `header:"Content-Type"`
+}
+
+// Resolve lets huma hand over the body.
+func (u *Upload) Resolve(ctx huma.Context) []error {
+	u.Content = ctx.BodyReader()
+	return nil
+}
+
+func (u *Upload) upload() *Upload { return u }
+
+type uploader interface{ upload() *Upload }
+
+// describe returns the route's entry in /openapi.json, but for what huma derives from the types.
+func describe[In any](route Route) huma.Operation {
+	operation := route.operation()
+	if _, ok := any(new(In)).(uploader); ok {
+		operation.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{"*/*": {}}}
+	}
+	return operation
+}

@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/kalends/kalends/internal/fault"
+)
+
+// Problem is an RFC 9457 error reply. A handler may return one to choose its own status.
+type Problem huma.ErrorModel
+
+// NewProblem returns a problem with a status and the sentence that users read.
+func NewProblem(status int, detail string) *Problem {
+	return &Problem{Status: status, Title: http.StatusText(status), Detail: detail}
+}
+
+var statuses = map[fault.Kind]int{
+	fault.Invalid:    http.StatusBadRequest,
+	fault.NotFound:   http.StatusNotFound,
+	fault.Conflict:   http.StatusConflict,
+	fault.TooLarge:   http.StatusRequestEntityTooLarge,
+	fault.Overloaded: http.StatusServiceUnavailable,
+}
+
+// ProblemOf turns an error into a reply by its kind.
+func ProblemOf(err error) *Problem {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
+	if status, ok := statuses[fault.KindOf(err)]; ok {
+		return NewProblem(status, err.Error())
+	}
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return NewProblem(http.StatusServiceUnavailable, "the server cannot reach PostgreSQL. Try again when it is back: "+err.Error())
+	}
+	return NewProblem(http.StatusInternalServerError, err.Error())
+}
+
+func (p *Problem) Error() string {
+	parts := []string{p.Detail}
+	for _, detail := range p.Errors {
+		parts = append(parts, detail.Location+": "+detail.Message)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Unwrap gives a client back the kind that the server's error had.
+func (p *Problem) Unwrap() error {
+	for kind, status := range statuses {
+		if status == p.Status {
+			return kind
+		}
+	}
+	return nil
+}
+
+// Write sends the problem as a whole reply.
+func (p *Problem) Write(w http.ResponseWriter) {
+	for name, values := range p.headers() {
+		w.Header()[name] = values
+	}
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // nobody is left to tell
+}
+
+func (p *Problem) headers() http.Header {
+	headers := http.Header{"Content-Type": {"application/problem+json"}}
+	if p.Status == http.StatusServiceUnavailable {
+		headers.Set("Retry-After", "1")
+	}
+	return headers
+}
+
+// Fail answers a request with an error.
+func (r *Router) Fail(w http.ResponseWriter, req *http.Request, err error) {
+	r.report(req.Context(), req.Pattern, err).Write(w)
+}
+
+// report is ProblemOf, and logs what is the server's own fault.
+func (r *Router) report(ctx context.Context, route string, err error) *Problem {
+	problem := ProblemOf(err)
+	if problem.Status == http.StatusInternalServerError && ctx.Err() == nil {
+		r.log.ErrorContext(ctx, "request failed", "route", route, "error", err)
+	}
+	return problem
+}

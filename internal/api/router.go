@@ -1,0 +1,81 @@
+// Package api is the HTTP face of the use cases in ops, and its Go client. A route is declared
+// once, as an Endpoint, Download or Feed, and both sides are derived from that declaration.
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+	"unicode"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/kalends/kalends/internal/fault"
+)
+
+// Router serves every route of a process. Each group of routes has a Mount function that adds it.
+// Handle and HandleFunc add routes that /openapi.json does not describe, such as the pages.
+type Router struct {
+	*http.ServeMux
+	// API adds described routes that need more of huma than an Endpoint offers.
+	API huma.API
+	log *slog.Logger
+}
+
+// NewRouter returns a router that serves /openapi.json alone.
+func NewRouter(log *slog.Logger) *Router {
+	config := huma.DefaultConfig("kalends", "1")
+	config.Info.Description = "Errors are RFC 9457 problems, whose detail names the cause and the next step."
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}, {}}
+	// huma's own documentation page loads scripts from another host.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	mux := http.NewServeMux()
+	r := &Router{ServeMux: mux, API: humago.New(mux, config), log: log}
+	mux.HandleFunc("GET /v1/", r.unknown)
+	return r
+}
+
+func (r *Router) unknown(w http.ResponseWriter, req *http.Request) {
+	r.Fail(w, req, fault.NotFound.Errorf("there is no route GET %s. /openapi.json lists the routes", req.URL.Path))
+}
+
+// schemaName puts the package before the name of a type from below ops, where names repeat.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch pkg := path.Base(t.PkgPath()); pkg {
+	case ".", "ops", "v2":
+		return name
+	default:
+		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+	}
+}
+
+// Route is what every kind of route declares.
+type Route struct {
+	Method  string // a route that changes nothing is a GET, which the read token allows
+	Path    string
+	Summary string
+	// MaxBody limits a JSON body, in bytes. Zero means 1 MiB.
+	MaxBody int64
+}
+
+func (route Route) operation() huma.Operation {
+	words := strings.FieldsFunc(route.Method+route.Path, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return huma.Operation{
+		OperationID:  strings.ToLower(strings.Join(words, "-")),
+		Method:       route.Method,
+		Path:         route.Path,
+		Summary:      route.Summary,
+		MaxBodyBytes: route.MaxBody,
+		// A misspelt filter or dry_run must not be taken for its absence.
+		RejectUnknownQueryParameters: true,
+	}
+}
