@@ -1,7 +1,7 @@
 version: "2"
 sql:
   - engine: postgresql
-    schema: sql/migrations
+    schema: [sql/schemas.sql, sql/migrations]
     queries: sql/queries
     gen:
       go:

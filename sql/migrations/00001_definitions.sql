@@ -1,6 +1,4 @@
 -- +goose Up
-CREATE SCHEMA IF NOT EXISTS kalends;
-
 -- A rollup is an archive too. Locking this row orders an archive's commits.
 CREATE TABLE kalends.archives (
     id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

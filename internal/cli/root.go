@@ -1,0 +1,116 @@
+// Package cli is the command line: the commands that run a process, and clients of the HTTP API.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	statusOK        = 0
+	statusFailed    = 1
+	statusWrongCall = 2
+)
+
+// The groups under which --help lists commands.
+const (
+	groupProcess = "process"
+	groupData    = "data"
+	groupManage  = "manage"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "kalends",
+		Short:         "Rollups, history and backfills for time series on plain PostgreSQL",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddGroup(
+		&cobra.Group{ID: groupProcess, Title: "Run kalends:"},
+		&cobra.Group{ID: groupData, Title: "Work with data:"},
+		&cobra.Group{ID: groupManage, Title: "Look after it:"},
+	)
+	addTo(root, groupProcess)
+	addTo(root, groupData)
+	addTo(root, groupManage)
+	return root
+}
+
+func addTo(root *cobra.Command, group string, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		cmd.GroupID = group
+		root.AddCommand(cmd)
+	}
+}
+
+// Main runs this process's command line and returns its exit status.
+// The first interrupt cancels the command's context, and a second ends the process.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+}
+
+// Run runs one command and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	var began bool
+	prepare(root, &began)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	_, wrong := errors.AsType[wrongCallError](err)
+	switch {
+	case err == nil:
+		return statusOK
+	case wrong || !began:
+		fmt.Fprintf(stderr, "%v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return statusWrongCall
+	case errors.Is(err, errReported):
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintln(stderr, "Interrupted.")
+	default:
+		fmt.Fprintln(stderr, err)
+	}
+	return statusFailed
+}
+
+// prepare makes every command note that it began, since any error before that is cobra refusing the call.
+// It also makes an unknown subcommand an error, where cobra would print help and succeed.
+func prepare(cmd *cobra.Command, began *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*began = true
+			return run(cmd, args)
+		}
+	} else if cmd.HasParent() && cmd.HasSubCommands() {
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		prepare(sub, began)
+	}
+}
+
+// errReported ends a command with status 1 when its output has already said why.
+var errReported = errors.New("failed")
+
+type wrongCallError struct{ error }
+
+// wrongCall is an error in how a command was called. It ends the command with status 2.
+func wrongCall(format string, args ...any) error {
+	return wrongCallError{fmt.Errorf(format, args...)}
+}

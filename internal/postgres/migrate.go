@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/sql"
+)
+
+// OldestVersion is the first major version of PostgreSQL with multiranges, which kalends needs.
+const OldestVersion = 14
+
+// Migrate applies the migrations that the database lacks. Any number of processes may call it at once.
+func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	major, err := db.New(pool).ServerVersion(ctx)
+	if err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	if major < OldestVersion {
+		return fmt.Errorf("the server is PostgreSQL %d, and kalends needs %d or newer", major, OldestVersion)
+	}
+	// Waiters poll. Blocked in the lock, they could take every connection of a pooler
+	// and leave none for the process that migrates.
+	for {
+		var locked bool
+		err := InTx(ctx, pool, func(q *db.Queries, _ pgx.Tx) (err error) {
+			if locked, err = q.TryLockMigrations(ctx); err != nil || !locked {
+				return err
+			}
+			return migrate(ctx, pool)
+		})
+		if err != nil {
+			return fmt.Errorf("migrate: %w", err)
+		}
+		if locked {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+	if err := db.New(pool).CreateSchemas(ctx); err != nil {
+		return fmt.Errorf("%w. Have an administrator create the schemas kalends and rollups, owned by this role", err)
+	}
+	files, err := fs.Sub(sql.Files, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files,
+		goose.WithTableName("kalends.migrations"))
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	_, err = provider.Up(ctx)
+	return err
+}
