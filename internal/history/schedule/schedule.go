@@ -1,0 +1,212 @@
+// Package schedule reads DP³'s schedule maps and works out when they fire.
+package schedule
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kalends/kalends/internal/chrono"
+)
+
+// Spec is a schedule as it is written. An empty field is an omitted one.
+type Spec struct {
+	Second    Expression `json:"second,omitempty"`
+	Minute    Expression `json:"minute,omitempty"`
+	Hour      Expression `json:"hour,omitempty"`
+	Day       Expression `json:"day,omitempty"`
+	DayOfWeek Expression `json:"day_of_week,omitempty"`
+	Week      Expression `json:"week,omitempty"`
+	Month     Expression `json:"month,omitempty"`
+	Year      Expression `json:"year,omitempty"`
+	Timezone  string     `json:"timezone,omitempty"`
+}
+
+// Expression is a list of values, ranges and steps: "5", "*/10", "mon-fri", "0-30/5,45".
+type Expression string
+
+// UnmarshalText lets a number stand for its text.
+func (e *Expression) UnmarshalText(text []byte) error {
+	*e = Expression(text)
+	return nil
+}
+
+func (s Spec) String() string {
+	text, _ := json.Marshal(s) //nolint:errchkjson // strings alone
+	return strings.NewReplacer(`":"`, ": ", `","`, ", ", `"`, "").Replace(string(text))
+}
+
+// Schedule lists, for each field, the values that match, in order. It fires when all fields match.
+type Schedule struct {
+	Seconds, Minutes, Hours []int
+	Days                    []int
+	Weekdays                []int // 0 is Monday
+	Weeks                   []int // ISO weeks
+	Months, Years           []int
+	Zone                    *time.Location
+}
+
+// The years that a Temporal schedule can name.
+const (
+	FirstYear = 2000
+	LastYear  = 2100
+)
+
+type field struct {
+	name     string
+	low, top int
+	names    []string
+	// open is set where an omitted field matches every value, however fine it is.
+	open       bool
+	expression Expression
+	values     *[]int
+}
+
+// Compile checks s and fills in its omitted fields.
+func (s Spec) Compile() (*Schedule, error) {
+	zone, err := time.LoadLocation(cmp.Or(s.Timezone, "UTC"))
+	if err != nil || s.Timezone == "Local" {
+		return nil, fmt.Errorf("timezone: %q is not a zone such as Europe/Prague", s.Timezone)
+	}
+	c := &Schedule{Zone: zone}
+	finestFirst := []field{
+		{name: "second", top: 59, expression: s.Second, values: &c.Seconds},
+		{name: "minute", top: 59, expression: s.Minute, values: &c.Minutes},
+		{name: "hour", top: 23, expression: s.Hour, values: &c.Hours},
+		{name: "day_of_week", top: 6, open: true, expression: s.DayOfWeek, values: &c.Weekdays,
+			names: strings.Fields("mon tue wed thu fri sat sun")},
+		{name: "week", low: 1, top: 53, open: true, expression: s.Week, values: &c.Weeks},
+		{name: "day", low: 1, top: 31, expression: s.Day, values: &c.Days},
+		{name: "month", low: 1, top: 12, expression: s.Month, values: &c.Months,
+			names: strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec")},
+		{name: "year", low: FirstYear, top: LastYear, expression: s.Year, values: &c.Years},
+	}
+	given := false
+	for _, f := range finestFirst {
+		switch {
+		case f.expression != "":
+			given = true
+		case given || f.open:
+			f.expression = "*"
+		default:
+			f.expression = Expression(strconv.Itoa(f.low))
+		}
+		if err := f.expand(); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.name, err)
+		}
+	}
+	if !given {
+		return nil, errors.New(`the schedule is empty: give at least one field, as in {minute: "*/10"}`)
+	}
+	return c, nil
+}
+
+func (f *field) expand() error {
+	for term := range strings.SplitSeq(strings.ToLower(string(f.expression)), ",") {
+		span, every, stepped := strings.Cut(term, "/")
+		from, to, err := f.bounds(strings.TrimSpace(span), stepped)
+		if err != nil {
+			return err
+		}
+		step := 1
+		if stepped {
+			if step, err = strconv.Atoi(strings.TrimSpace(every)); err != nil || step < 1 || step > f.top-f.low+1 {
+				return fmt.Errorf("the step in %q must be a number from 1 to %d", term, f.top-f.low+1)
+			}
+		}
+		for value := from; value <= to; value += step {
+			if i, found := slices.BinarySearch(*f.values, value); !found {
+				*f.values = slices.Insert(*f.values, i, value)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *field) bounds(span string, stepped bool) (from, to int, err error) {
+	if span == "*" {
+		return f.low, f.top, nil
+	}
+	first, last, ranged := strings.Cut(span, "-")
+	if from, err = f.value(first); err != nil {
+		return 0, 0, err
+	}
+	switch {
+	case ranged:
+		if to, err = f.value(last); err == nil && to < from {
+			err = fmt.Errorf("the range %q runs backwards: write it as two ranges", span)
+		}
+		return from, to, err
+	case stepped:
+		return from, f.top, nil
+	default:
+		return from, from, nil
+	}
+}
+
+func (f *field) value(text string) (int, error) {
+	text = strings.TrimSpace(text)
+	if i := slices.Index(f.names, text); i >= 0 {
+		return f.low + i, nil
+	}
+	value, err := strconv.Atoi(text)
+	if err == nil && f.low <= value && value <= f.top {
+		return value, nil
+	}
+	if f.names != nil {
+		return 0, fmt.Errorf("%q is not one of %d (%s) to %d (%s)", text, f.low, f.names[0], f.top, f.names[len(f.names)-1])
+	}
+	return 0, fmt.Errorf("%q is not a number from %d to %d", text, f.low, f.top)
+}
+
+// InWeek reports whether t is in one of the schedule's ISO weeks.
+func (s *Schedule) InWeek(t chrono.Time) bool {
+	_, week := t.In(s.Zone).ISOWeek()
+	return slices.Contains(s.Weeks, week)
+}
+
+// Next returns the first firing after t, or chrono.Max if there is none. A wall-clock
+// time that a zone skips does not fire, and one that it repeats fires twice.
+func (s *Schedule) Next(t chrono.Time) chrono.Time {
+	for at := t.In(s.Zone).Truncate(time.Second).Add(time.Second); at.Year() <= LastYear; {
+		hour, minute, second := at.Clock()
+		toNextHour := time.Duration(3600-60*minute-second) * time.Second
+		switch {
+		case !s.onDay(at):
+			// Stop short of midnight, which a change of offset may have moved.
+			at = at.Add(toNextHour + time.Duration(max(0, 20-hour))*time.Hour)
+		case !slices.Contains(s.Hours, hour):
+			at = at.Add(toNextHour)
+		case !slices.Contains(s.Minutes, minute):
+			at = at.Add(time.Duration(60-second) * time.Second)
+		case !slices.Contains(s.Seconds, second):
+			at = at.Add(time.Second)
+		default:
+			return chrono.Of(at)
+		}
+	}
+	return chrono.Max
+}
+
+func (s *Schedule) onDay(at time.Time) bool {
+	year, month, day := at.Date()
+	return slices.Contains(s.Days, day) && slices.Contains(s.Months, int(month)) &&
+		slices.Contains(s.Weekdays, (int(at.Weekday())+6)%7) && s.InWeek(chrono.Of(at)) && slices.Contains(s.Years, year)
+}
+
+// Firings returns the first n firings after t, or as many as there are.
+func (s *Schedule) Firings(t chrono.Time, n int) []chrono.Time {
+	var firings []chrono.Time
+	for len(firings) < n {
+		if t = s.Next(t); t == chrono.Max {
+			break
+		}
+		firings = append(firings, t)
+	}
+	return firings
+}
