@@ -4,7 +4,6 @@ package bucket
 
 import (
 	"time"
-	_ "time/tzdata" // the binary carries its own zone database
 
 	"github.com/kalends/kalends/internal/chrono"
 )
@@ -114,23 +113,8 @@ func wallClock(t chrono.Time, zone *time.Location) time.Time {
 	return t.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// start returns the first instant at which the clock shows date plus the offset, or later.
-// time.Date promises neither side of a jump, so this walks the zone's periods.
-func (g Grid) start(date time.Time) chrono.Time {
-	wall := date.Add(g.Offset)
-	for at := wall.Add(-chrono.Day).In(g.Zone); ; {
-		_, offset := at.Zone()
-		_, end := at.ZoneBounds()
-		instant := wall.Add(-time.Duration(offset) * time.Second)
-		switch {
-		case instant.Before(at):
-			return chrono.Of(at)
-		case !end.After(at) || instant.Before(end):
-			return chrono.Of(instant)
-		}
-		at = end
-	}
-}
+// start returns the boundary that opens a date.
+func (g Grid) start(date time.Time) chrono.Time { return chrono.FirstAt(date.Add(g.Offset), g.Zone) }
 
 // first returns the first day of the unit that holds a wall-clock time.
 func (u Unit) first(wall time.Time) time.Time {

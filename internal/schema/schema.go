@@ -3,11 +3,13 @@
 package schema
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kalends/kalends/internal/aggregate"
 	"github.com/kalends/kalends/internal/bucket"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/computed"
 	"github.com/kalends/kalends/internal/frame"
 )
 
@@ -25,9 +27,50 @@ type Archive struct {
 	Retention   time.Duration // zero keeps rows for ever
 	MaxFuture   time.Duration
 	ColdStorage string
+	Import      Import
 	Rollup      *Rollup
 	// Dependents are the live rollups that list this archive as a source, in any state.
 	Dependents []*Archive
+}
+
+// Column returns the column with a name.
+func (a *Archive) Column(name string) (frame.Field, bool) { return column(a.Columns, name) }
+
+func column(columns []frame.Field, name string) (frame.Field, bool) {
+	at := slices.IndexFunc(columns, func(f frame.Field) bool { return f.Name == name })
+	if at < 0 {
+		return frame.Field{}, false
+	}
+	return columns[at], true
+}
+
+// Kind is "archive" or "rollup".
+func (a *Archive) Kind() string { return kind(a.Rollup != nil) }
+
+func kind(rollup bool) string {
+	if rollup {
+		return "rollup"
+	}
+	return "archive"
+}
+
+// Import holds an archive's defaults for the flags of import, spelt as the flags are.
+type Import struct {
+	TimeColumns  []string `json:"time_column,omitempty"`
+	TimeFormat   string   `json:"time_format,omitempty"`
+	TimeZone     string   `json:"time_zone,omitempty"`
+	Delimiter    string   `json:"delimiter,omitempty"`
+	Decimal      string   `json:"decimal,omitempty"`
+	Encoding     string   `json:"encoding,omitempty"`
+	Stamp        string   `json:"stamp,omitempty"`    // "start" or "end"
+	Interval     string   `json:"interval,omitempty"` // as chrono.ParseDuration reads it
+	Entity       string   `json:"entity,omitempty"`
+	EntityColumn string   `json:"entity_column,omitempty"`
+	LabelColumns []string `json:"label_column,omitempty"`
+	Columns      []string `json:"column,omitempty"` // each is HEADER=column
+	Header       []string `json:"header,omitempty"`
+	OnDuplicate  string   `json:"on_duplicate,omitempty"` // "error" or "last"
+	SkipExpired  bool     `json:"skip_expired,omitempty"`
 }
 
 // State is where a rollup is in its life.
@@ -48,6 +91,10 @@ type Rollup struct {
 	Grid    bucket.Grid
 	Lag     time.Duration
 	Plan    *aggregate.Plan
+	// Computed are the columns that readers add after the plan's outputs.
+	Computed computed.Columns
+	// Manual is backfill: manual. Activation turns it into ManualBefore.
+	Manual bool
 	// Start is the boundary before which nothing is computed, or chrono.Min.
 	Start chrono.Time
 	// ManualBefore is the boundary before which only a backfill opens time, or chrono.Min.

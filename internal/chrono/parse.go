@@ -1,0 +1,50 @@
+package chrono
+
+import (
+	"strings"
+	"time"
+
+	"github.com/kalends/kalends/internal/fault"
+)
+
+// ParseTime reads a time as people give it: RFC 3339, a date with or without a time of day,
+// a month, a year, "now", or a distance from now such as -7d. Without an offset it is on the wall clock of zone.
+func ParseTime(text string, zone *time.Location, now Time) (Time, error) {
+	spelt := strings.ToUpper(strings.TrimSpace(text))
+	if spelt == "NOW" {
+		return now, nil
+	}
+	if strings.HasPrefix(spelt, "-") || strings.HasPrefix(spelt, "+") {
+		distance, err := ParseDuration(strings.TrimPrefix(strings.TrimSpace(text), "+"))
+		return now.Add(distance), err
+	}
+	spelt = strings.Replace(spelt, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, spelt); err == nil {
+			return Of(t), nil
+		}
+	}
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", "2006-01-02T15", time.DateOnly, "2006-01", "2006"} {
+		if wall, err := time.Parse(layout, spelt); err == nil {
+			return FirstAt(wall, zone), nil
+		}
+	}
+	return 0, fault.Invalid.Errorf("%q is not a time. Write 2024-03-01T12:00:00Z, 2024-03-01, 2024-03, now or -7d", text)
+}
+
+// FirstAt returns the first instant at which a zone's clock shows wall (given in UTC), or later.
+// time.Date promises neither side of a jump, so this walks the zone's periods.
+func FirstAt(wall time.Time, zone *time.Location) Time {
+	for at := wall.Add(-Day).In(zone); ; {
+		_, offset := at.Zone()
+		_, end := at.ZoneBounds()
+		instant := wall.Add(-time.Duration(offset) * time.Second)
+		switch {
+		case instant.Before(at):
+			return Of(at)
+		case !end.After(at) || instant.Before(end):
+			return Of(instant)
+		}
+		at = end
+	}
+}
