@@ -18,8 +18,12 @@ func ParseTime(text string, zone *time.Location, now Time) (Time, error) {
 		distance, err := ParseDuration(strings.TrimPrefix(strings.TrimSpace(text), "+"))
 		return now.Add(distance), err
 	}
-	spelt = strings.Replace(spelt, " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00"} {
+	if len(spelt) > len(time.DateOnly) && spelt[len(time.DateOnly)] == ' ' {
+		spelt = strings.Replace(spelt, " ", "T", 1)
+	}
+	// A "+" that a URL did not escape arrives as a space.
+	spelt = strings.Replace(strings.NewReplacer(" +", "+", " -", "-").Replace(spelt), " ", "+", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
 		if t, err := time.Parse(layout, spelt); err == nil {
 			return Of(t), nil
 		}
@@ -29,7 +33,27 @@ func ParseTime(text string, zone *time.Location, now Time) (Time, error) {
 			return FirstAt(wall, zone), nil
 		}
 	}
-	return 0, fault.Invalid.Errorf("%q is not a time. Write 2024-03-01T12:00:00Z, 2024-03-01, 2024-03, now or -7d", text)
+	return 0, fault.Invalid.Errorf("%.80q is not a time. Write 2024-03-01T12:00:00Z, 2024-03-01, 2024-03, now or -7d", text)
+}
+
+// ParseSpan reads the two ends of a half-open range. An empty end is no bound.
+func ParseSpan(from, to string, zone *time.Location, now Time) (span Span, err error) {
+	span = Always
+	if from != "" {
+		if span.From, err = ParseTime(from, zone, now); err != nil {
+			return span, fault.Invalid.Errorf("from: %w", err)
+		}
+	}
+	if to != "" {
+		if span.To, err = ParseTime(to, zone, now); err != nil {
+			return span, fault.Invalid.Errorf("to: %w", err)
+		}
+	}
+	if span.Empty() {
+		return span, fault.Invalid.Errorf("from (%s) is not before to (%s), so the range is empty. The end is exclusive: give a later one",
+			span.From.Format(zone), span.To.Format(zone))
+	}
+	return span, nil
 }
 
 // FirstAt returns the first instant at which a zone's clock shows wall (given in UTC), or later.

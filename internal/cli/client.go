@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/ops"
-	"github.com/kalends/kalends/internal/when"
 )
 
 // client returns a client of the server that the environment names.
@@ -31,7 +31,7 @@ type timeValue struct{ text *string }
 
 func (v timeValue) Set(text string) error {
 	*v.text = text
-	_, err := when.Parse(text, time.UTC, 0)
+	_, err := chrono.ParseTime(text, time.UTC, 0)
 	return err
 }
 

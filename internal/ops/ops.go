@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/kalends/kalends/internal/chrono"
-	"github.com/kalends/kalends/internal/when"
 )
 
 // Range is a half-open range of time as a user types it. The server resolves it, since only
@@ -18,7 +17,7 @@ type Range struct {
 
 // Resolve reads the range in a zone.
 func (r Range) Resolve(zone *time.Location, now chrono.Time) (chrono.Span, error) {
-	return when.Span(r.From, r.To, zone, now)
+	return chrono.ParseSpan(r.From, r.To, zone, now)
 }
 
 // Local returns t on a zone's clock for a reply, or nil if t stands for no bound.
