@@ -3,7 +3,7 @@
 package testkit
 
 import (
-	"net"
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,10 +88,9 @@ func Eventually(t testing.TB, what string, done func() bool) {
 // AwaitPort waits until a loopback port takes connections.
 func AwaitPort(t testing.TB, port int) {
 	t.Helper()
-	Eventually(t, child.Address(port), func() bool {
-		conn, err := net.Dial("tcp", child.Address(port))
-		return err == nil && conn.Close() == nil
-	})
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	require.NoError(t, child.AwaitPort(ctx, port), "nothing listens on port %d", port)
 }
 
 // Clock stands still until a test moves it. Pass its method Now as a chrono.Clock.

@@ -2,11 +2,13 @@
 package child
 
 import (
+	"context"
 	"net"
 	"os"
 	"os/exec"
 	"runtime"
 	"strconv"
+	"time"
 )
 
 // Process is a running program.
@@ -68,3 +70,14 @@ func Ports(wanted ...int) ([]int, error) {
 
 // Address is a loopback port as host:port.
 func Address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+// AwaitPort waits until a loopback port takes connections.
+func AwaitPort(ctx context.Context, port int) error {
+	for ctx.Err() == nil {
+		if conn, err := net.Dial("tcp", Address(port)); err == nil {
+			return conn.Close()
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return ctx.Err()
+}

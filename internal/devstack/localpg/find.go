@@ -45,7 +45,7 @@ func Find(ctx context.Context, major string) (string, error) {
 		}
 	}
 	if major != "" {
-		return "", fmt.Errorf("PostgreSQL %s, which wrote this data, %w", major, ErrNotInstalled)
+		return "", fmt.Errorf("PostgreSQL %s, which wrote this data, %w. Install it, or set KALENDS_PG_BIN to its programs", major, ErrNotInstalled)
 	}
 	return "", fmt.Errorf("PostgreSQL %w", ErrNotInstalled)
 }

@@ -30,9 +30,10 @@ const (
 
 // Options say where and how a server runs.
 type Options struct {
-	Dir      string   // holds the data, the password and the log; only one caller may use it at a time
-	Bin      string   // the folder of PostgreSQL's programs; by default they are searched for
-	Settings []string // name=value
+	Dir      string    // holds the data, the password and the log; only one caller may use it at a time
+	Bin      string    // the folder of PostgreSQL's programs; by default they are searched for
+	Download *Download // used if the search fails; may be nil
+	Settings []string  // name=value
 }
 
 // Server is a running PostgreSQL.
@@ -45,17 +46,14 @@ type Server struct {
 }
 
 // Start runs the server in options.Dir, creating it if need be, and waits until it takes connections.
-func Start(ctx context.Context, options Options) (_ *Server, err error) {
+func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{dir: options.Dir}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	bin := options.Bin
-	if bin == "" {
-		version, _ := os.ReadFile(s.path("data", "PG_VERSION")) // absent before the first start
-		if bin, err = Find(ctx, strings.TrimSpace(string(version))); err != nil {
-			return nil, err
-		}
+	bin, err := s.programs(ctx, options)
+	if err != nil {
+		return nil, err
 	}
 	if _, err := os.Stat(s.path("data")); errors.Is(err, fs.ErrNotExist) {
 		if err := s.create(ctx, bin); err != nil {
@@ -74,6 +72,19 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, errors.Join(fmt.Errorf("start PostgreSQL: %w", err), s.Stop())
 	}
 	return s, nil
+}
+
+func (s *Server) programs(ctx context.Context, options Options) (string, error) {
+	if options.Bin != "" {
+		return options.Bin, nil
+	}
+	version, _ := os.ReadFile(s.path("data", "PG_VERSION")) // absent before the first start
+	major := strings.TrimSpace(string(version))
+	bin, err := Find(ctx, major)
+	if errors.Is(err, ErrNotInstalled) && options.Download != nil && (major == "" || major == pinnedMajor) {
+		return options.Download.Install(ctx)
+	}
+	return bin, err
 }
 
 // create makes the data directory under another name first, so a crash never leaves half of one.
