@@ -3,3 +3,34 @@
 //   sqlc v1.31.1
 
 package db
+
+import (
+	"github.com/kalends/kalends/internal/chrono"
+)
+
+type KalendsRun struct {
+	ID          int64
+	Pipeline    string
+	RollupID    int64
+	Kind        string
+	Trigger     string
+	DryRun      bool
+	WorkflowID  string
+	Execution   string
+	Spans       chrono.Set
+	Remaining   chrono.Set
+	Failed      chrono.Set
+	Standing    chrono.Set
+	Outcome     *string
+	Paused      bool
+	Deferred    bool
+	Attempt     int32
+	RowsRead    int64
+	RowsWritten int64
+	Error       string
+	Report      []string
+	QueuedAt    chrono.Time
+	StartedAt   *chrono.Time
+	EndedAt     *chrono.Time
+	SeenAt      chrono.Time
+}

@@ -1,0 +1,85 @@
+package calendar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+)
+
+// Finished runs are kept this long, and for as long as they explain a failed partition.
+const keptFor = 30 * chrono.Day
+
+// Get returns a run.
+func (r *Runs) Get(ctx context.Context, id int64) (Run, error) {
+	row, err := r.queries.Run(ctx, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Run{}, fault.NotFound.Errorf("there is no run %d. \"kalends runs list\" shows the runs", id)
+	}
+	return runOf(row), err
+}
+
+// Live returns the live run of a workflow.
+func (r *Runs) Live(ctx context.Context, workflowID string) (Run, error) {
+	row, err := r.queries.LiveRun(ctx, workflowID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Run{}, fault.NotFound.Errorf("the run of workflow %q has ended", workflowID)
+	}
+	return runOf(row), err
+}
+
+// Filter picks runs. At most one of Live, Over and Before is set.
+type Filter struct {
+	Owner  Owner       // the zero Owner is every pipeline
+	Live   bool        // only live runs
+	Over   chrono.Span // only the Owner's runs over this time
+	Before int64       // only runs with a lower id
+	Limit  int32
+}
+
+// List returns runs, the newest first.
+func (r *Runs) List(ctx context.Context, f Filter) ([]Run, error) {
+	pipeline, rollupID, before := f.Owner.Pipeline, f.Owner.RollupID, cmp.Or(f.Before, math.MaxInt64)
+	switch {
+	case f.Live:
+		return runsOf(r.queries.LiveRuns(ctx, pipeline, rollupID, f.Limit))
+	case !f.Over.Empty():
+		return runsOf(r.queries.RunsOver(ctx, db.RunsOverParams{Pipeline: pipeline, RollupID: rollupID, Span: f.Over, MaxRuns: f.Limit}))
+	case pipeline != "":
+		return runsOf(r.queries.PipelineRuns(ctx, db.PipelineRunsParams{Pipeline: pipeline, RollupID: rollupID, Before: before, MaxRuns: f.Limit}))
+	default:
+		return runsOf(r.queries.RecentRuns(ctx, before, f.Limit))
+	}
+}
+
+// Unseen returns live runs whose workflows nobody has looked at for a while, and notes that the caller does.
+func (r *Runs) Unseen(ctx context.Context, while time.Duration, limit int32) ([]Run, error) {
+	return runsOf(r.queries.ClaimUnseenRuns(ctx, while.Seconds(), limit))
+}
+
+// Sweep deletes the finished runs that need not be kept, and counts them.
+func (r *Runs) Sweep(ctx context.Context, dryRun bool) (int64, error) {
+	const batch = 10_000
+	before := r.clock().Add(-keptFor)
+	if dryRun {
+		return r.queries.CountOldRuns(ctx, before)
+	}
+	for total := int64(0); ; {
+		deleted, err := r.queries.DeleteOldRuns(ctx, before, batch)
+		if total += deleted; err != nil || deleted < batch {
+			return total, err
+		}
+	}
+}
+
+// Forget deletes the runs of a deleted rollup.
+func (r *Runs) Forget(ctx context.Context, rollupID int64) error {
+	return r.queries.DeleteRunsOfRollup(ctx, rollupID)
+}

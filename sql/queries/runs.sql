@@ -1,0 +1,119 @@
+-- name: BeginRun :one
+-- Makes a run, takes up a queued one, or adds spans to a running one.
+-- Returns no row if an earlier workflow with this id left its run live.
+INSERT INTO kalends.runs AS runs (pipeline, rollup_id, kind, trigger, dry_run, workflow_id, execution, spans, remaining, queued_at, started_at)
+VALUES (@pipeline, @rollup_id, @kind, @trigger, @dry_run, @workflow_id, @execution, @spans, @spans, @now,
+        CASE WHEN @execution::text <> '' THEN @now::timestamptz END)
+ON CONFLICT (workflow_id) WHERE outcome IS NULL DO UPDATE
+SET execution  = excluded.execution,
+    started_at = coalesce(runs.started_at, excluded.started_at),
+    spans      = CASE WHEN runs.execution = '' THEN excluded.spans ELSE runs.spans + excluded.spans END,
+    remaining  = CASE WHEN runs.execution = '' THEN excluded.spans ELSE runs.remaining + excluded.spans END,
+    seen_at    = now()
+WHERE runs.execution IN ('', excluded.execution)
+RETURNING id;
+
+-- name: AdvanceRun :exec
+-- Counts a span once, however often its activity is repeated.
+UPDATE kalends.runs
+SET remaining = remaining - @spans::tstzmultirange, deferred = false,
+    rows_read = rows_read + @rows_read, rows_written = rows_written + @rows_written,
+    report = report || ARRAY(SELECT unnest(@lines::text[]) EXCEPT SELECT unnest(report))
+WHERE workflow_id = @workflow_id AND outcome IS NULL AND remaining && @spans::tstzmultirange;
+
+-- name: FailInRun :exec
+UPDATE kalends.runs
+SET remaining = remaining - @spans::tstzmultirange, failed = failed + @spans::tstzmultirange,
+    standing = standing + @spans::tstzmultirange, deferred = false, error = @error
+WHERE workflow_id = @workflow_id AND outcome IS NULL;
+
+-- name: SupersedeFailures :exec
+-- A live run has been over these spans, so earlier failures no longer explain them.
+UPDATE kalends.runs AS earlier
+SET standing = earlier.standing - @spans::tstzmultirange
+FROM kalends.runs AS later
+WHERE later.workflow_id = @workflow_id AND later.outcome IS NULL
+  AND earlier.pipeline = later.pipeline AND earlier.rollup_id = later.rollup_id
+  AND NOT isempty(earlier.standing) AND earlier.standing && @spans::tstzmultirange;
+
+-- name: NoteAttempt :exec
+UPDATE kalends.runs
+SET attempt = greatest(attempt, @attempt), deferred = @deferred, error = coalesce(nullif(@error::text, ''), error)
+WHERE workflow_id = @workflow_id AND outcome IS NULL;
+
+-- name: PauseRun :exec
+UPDATE kalends.runs SET paused = @paused WHERE workflow_id = @workflow_id AND outcome IS NULL;
+
+-- name: ReportRun :exec
+UPDATE kalends.runs SET rows_read = @rows_read, rows_written = @rows_written, report = coalesce(@lines::text[], '{}')
+WHERE workflow_id = @workflow_id AND outcome IS NULL;
+
+-- name: EndRun :exec
+UPDATE kalends.runs
+SET outcome = @outcome::text, ended_at = @now::timestamptz, error = coalesce(nullif(@error::text, ''), error),
+    failed    = CASE WHEN @outcome::text = 'failed' THEN failed + remaining ELSE failed END,
+    standing  = CASE WHEN @outcome::text = 'failed' THEN standing + remaining ELSE standing END,
+    remaining = CASE WHEN @outcome::text = 'cancelled' THEN remaining ELSE '{}' END
+WHERE id = @id AND outcome IS NULL;
+
+-- name: DeleteQueuedRun :exec
+DELETE FROM kalends.runs WHERE id = @id AND execution = '';
+
+-- name: Run :one
+SELECT * FROM kalends.runs WHERE id = @id;
+
+-- name: LiveRun :one
+SELECT * FROM kalends.runs WHERE workflow_id = @workflow_id AND outcome IS NULL;
+
+-- name: LiveRuns :many
+SELECT * FROM kalends.runs
+WHERE outcome IS NULL AND (@pipeline::text = '' OR pipeline = @pipeline AND rollup_id = @rollup_id)
+ORDER BY id DESC LIMIT @max_runs;
+
+-- name: ClaimUnseenRuns :many
+-- Each process that looks for ended workflows gets different runs.
+UPDATE kalends.runs SET seen_at = now()
+WHERE id IN (
+    SELECT id FROM kalends.runs
+    WHERE outcome IS NULL AND seen_at < now() - make_interval(secs => @seconds)
+    ORDER BY seen_at LIMIT @max_runs FOR NO KEY UPDATE SKIP LOCKED)
+RETURNING *;
+
+-- name: RecentRuns :many
+SELECT * FROM kalends.runs WHERE id < @before ORDER BY id DESC LIMIT @max_runs;
+
+-- name: PipelineRuns :many
+SELECT * FROM kalends.runs
+WHERE pipeline = @pipeline AND rollup_id = @rollup_id AND id < @before
+ORDER BY id DESC LIMIT @max_runs;
+
+-- name: RunsOver :many
+-- Materialized, or the planner walks back through all runs in search of an old partition's.
+-- The runs that explain a failure are kept within the limit.
+WITH over AS MATERIALIZED (
+    SELECT id, standing && @span::tstzrange AS explains FROM kalends.runs
+    WHERE runs.pipeline = @pipeline AND runs.rollup_id = @rollup_id
+      AND upper(spans) > lower(@span::tstzrange) AND lower(spans) < upper(@span::tstzrange) AND spans && @span::tstzrange
+)
+SELECT * FROM kalends.runs
+WHERE runs.id IN (SELECT over.id FROM over ORDER BY explains DESC, over.id DESC LIMIT @max_runs)
+ORDER BY runs.id DESC;
+
+-- name: LiveTime :one
+SELECT range_agg(span)::tstzmultirange FROM kalends.runs, unnest(remaining) AS span
+WHERE pipeline = @pipeline AND rollup_id = @rollup_id AND outcome IS NULL;
+
+-- name: FailedTime :one
+SELECT range_agg(span)::tstzmultirange FROM kalends.runs, unnest(standing) AS span
+WHERE pipeline = @pipeline AND rollup_id = @rollup_id AND NOT isempty(standing);
+
+-- name: CountOldRuns :one
+SELECT count(*) FROM kalends.runs WHERE ended_at < @before::timestamptz AND isempty(standing);
+
+-- name: DeleteOldRuns :execrows
+DELETE FROM kalends.runs WHERE id IN (
+    SELECT id FROM kalends.runs WHERE ended_at < @before::timestamptz AND isempty(standing) LIMIT @max_runs);
+
+-- name: DeleteRunsOfRollup :exec
+DELETE FROM kalends.runs
+WHERE rollup_id = @id AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = @id);
