@@ -72,6 +72,19 @@ func (cs Columns) Append(f *frame.Frame) *frame.Frame {
 // SQL returns the expression in SQL, given the SQL of each column that it reads.
 func (c Column) SQL(column func(name string) string) string { return c.root.sql(column) }
 
+// Inputs names the output columns that the expression reads, through other computed columns too.
+func (c Column) Inputs() []string { return c.root.inputs(nil) }
+
+func (t *term) inputs(names []string) []string {
+	if t.column != "" {
+		return append(names, t.column)
+	}
+	for _, operand := range t.operands {
+		names = operand.inputs(names)
+	}
+	return names
+}
+
 func (c Column) evaluate(f *frame.Frame) frame.Column {
 	e := evaluation{frame: f, codes: map[string]float64{}}
 	values := e.of(c.root)
