@@ -46,6 +46,8 @@ type Plan struct {
 type Output struct {
 	frame.Field
 	Value, Exact, Divisor frame.Field
+	// OrZero makes a missing Value read as 0.
+	OrZero bool
 }
 
 // stateKind is something that merges. Functions share states: avg and stddev both keep a count.
@@ -201,6 +203,8 @@ func (p *Plan) output(f Function, input frame.Field) Output {
 		return s.fields()
 	}
 	switch f.Kind {
+	case Count:
+		return Output{Value: keep(countState)[0], OrZero: true}
 	case Avg:
 		sum := keep(sumState)
 		return Output{Value: sum[0], Exact: sum[1], Divisor: keep(countState)[0]}

@@ -3,8 +3,8 @@
 package frame
 
 import (
+	"bytes"
 	"math"
-	"slices"
 	"unsafe"
 )
 
@@ -132,8 +132,30 @@ func (c *Column) Pad(n int) {
 }
 
 // Blank reports whether every cell is Absent.
-func (c *Column) Blank() bool {
-	return c.Cells != nil && !slices.ContainsFunc(c.Cells, func(cell Cell) bool { return cell != Absent })
+func (c *Column) Blank() bool { return c.count(Absent) == c.Len() }
+
+// Dense reports whether every row has a value.
+func (c *Column) Dense() bool { return c.count(Value) == len(c.Cells) }
+
+func (c *Column) count(cell Cell) int {
+	return bytes.Count(unsafe.Slice((*byte)(unsafe.SliceData(c.Cells)), len(c.Cells)), []byte{byte(cell)}) //nolint:gosec // a Cell is a byte
+}
+
+// tidy drops Cells if it says nothing, and the texts that no row uses if they are most.
+func (c *Column) tidy() {
+	if c.Dense() {
+		c.Cells = nil
+	}
+	if len(c.Texts) <= 2*c.Len() {
+		return
+	}
+	var used []string
+	for row := range c.Words {
+		if c.Has(row) {
+			used, c.Words[row] = append(used, c.Text(row)), int64(len(used))
+		}
+	}
+	c.Texts = used
 }
 
 // Slice returns the rows [from, to), sharing memory with c.

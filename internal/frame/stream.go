@@ -1,0 +1,143 @@
+package frame
+
+import "iter"
+
+// Rows returns a stream of the frames that have rows.
+func Rows(frames ...*Frame) Stream {
+	return func(yield func(*Frame, error) bool) {
+		for _, f := range frames {
+			if f.Len() > 0 && !yield(f, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Open returns a stream that calls open when it is read, and fails if open does.
+func Open(open func() (Stream, error)) Stream {
+	return func(yield func(*Frame, error) bool) {
+		stream, err := open()
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		stream(yield)
+	}
+}
+
+// Transform passes each frame of a stream through a function, and drops the empty results.
+func Transform(stream Stream, transform func(*Frame) *Frame) Stream {
+	return func(yield func(*Frame, error) bool) {
+		for f, err := range stream {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if f = transform(f); f.Len() > 0 && !yield(f, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Collect reads a whole stream into one frame.
+func Collect(stream Stream) (*Frame, error) {
+	var frames []*Frame
+	for f, err := range stream {
+		if err != nil {
+			return nil, err
+		}
+		frames = append(frames, f)
+	}
+	return Overlay(frames...), nil
+}
+
+// Ahead reads a stream on another core, one frame ahead of its consumer.
+func Ahead(stream Stream) Stream {
+	type item struct {
+		frame *Frame
+		err   error
+	}
+	return func(yield func(*Frame, error) bool) {
+		items, stop := make(chan item, 1), make(chan struct{})
+		go func() {
+			defer close(items)
+			for f, err := range stream {
+				select {
+				case items <- item{f, err}:
+				case <-stop:
+					return
+				}
+			}
+		}()
+		defer func() {
+			close(stop)
+			for range items { //nolint:revive // waits for the reader to end
+			}
+		}()
+		for next := range items {
+			if !yield(next.frame, next.err) {
+				return
+			}
+		}
+	}
+}
+
+// Zip merges streams that are each in order of position. Where they meet, the later stream wins.
+func Zip(streams ...Stream) Stream {
+	if len(streams) == 1 {
+		return streams[0]
+	}
+	return func(yield func(*Frame, error) bool) {
+		heads := make([]head, len(streams))
+		for i, stream := range streams {
+			next, stop := iter.Pull2(stream)
+			defer stop()
+			heads[i].next = next
+		}
+		for {
+			f, err := zipNext(heads)
+			if f == nil && err == nil || !yield(f, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// head is the unread part of a stream's current frame.
+type head struct {
+	next  func() (*Frame, error, bool)
+	frame *Frame
+	row   int
+}
+
+// zipNext takes all rows up to the point that every stream has reached. It returns nil at the end.
+func zipNext(heads []head) (*Frame, error) {
+	var limit *Position
+	for i := range heads {
+		h := &heads[i]
+		for more := true; more && h.row == h.frame.Len(); {
+			var err error
+			h.row = 0
+			if h.frame, err, more = h.next(); err != nil {
+				return nil, err
+			}
+		}
+		if h.frame != nil {
+			if last := h.frame.At(h.frame.Len() - 1); limit == nil || last.Less(*limit) {
+				limit = &last
+			}
+		}
+	}
+	if limit == nil {
+		return nil, nil //nolint:nilnil // the end
+	}
+	var parts []*Frame
+	for i := range heads {
+		if h := &heads[i]; h.frame != nil {
+			end := h.frame.Search(Position{limit.Entity, limit.Time + 1})
+			parts, h.row = append(parts, h.frame.Slice(h.row, end)), end
+		}
+	}
+	return Overlay(parts...), nil
+}
