@@ -1,4 +1,4 @@
-// Package schedule reads DP³'s schedule maps and works out when they fire.
+// Package schedule reads DP³'s schedule maps.
 package schedule
 
 import (
@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/job"
 )
 
 // Spec is a schedule as it is written. An empty field is an omitted one.
@@ -30,31 +30,15 @@ type Spec struct {
 // Expression is a list of values, ranges and steps: "5", "*/10", "mon-fri", "0-30/5,45".
 type Expression string
 
-// UnmarshalText lets a number stand for its text.
-func (e *Expression) UnmarshalText(text []byte) error {
-	*e = Expression(text)
-	return nil
-}
-
 func (s Spec) String() string {
 	text, _ := json.Marshal(s) //nolint:errchkjson // strings alone
 	return strings.NewReplacer(`":"`, ": ", `","`, ", ", `"`, "").Replace(string(text))
 }
 
-// Schedule lists, for each field, the values that match, in order. It fires when all fields match.
-type Schedule struct {
-	Seconds, Minutes, Hours []int
-	Days                    []int
-	Weekdays                []int // 0 is Monday
-	Weeks                   []int // ISO weeks
-	Months, Years           []int
-	Zone                    *time.Location
-}
-
 // The years that a Temporal schedule can name.
 const (
-	FirstYear = 2000
-	LastYear  = 2100
+	firstYear = 2000
+	lastYear  = 2100
 )
 
 type field struct {
@@ -68,23 +52,24 @@ type field struct {
 }
 
 // Compile checks s and fills in its omitted fields.
-func (s Spec) Compile() (*Schedule, error) {
+func (s Spec) Compile() (*job.Schedule, error) {
 	zone, err := time.LoadLocation(cmp.Or(s.Timezone, "UTC"))
 	if err != nil || s.Timezone == "Local" {
 		return nil, fmt.Errorf("timezone: %q is not a zone such as Europe/Prague", s.Timezone)
 	}
-	c := &Schedule{Zone: zone}
+	c := &job.Schedule{Zone: zone}
+	var weekdays []int
 	finestFirst := []field{
-		{name: "second", top: 59, expression: s.Second, values: &c.Seconds},
-		{name: "minute", top: 59, expression: s.Minute, values: &c.Minutes},
-		{name: "hour", top: 23, expression: s.Hour, values: &c.Hours},
-		{name: "day_of_week", top: 6, open: true, expression: s.DayOfWeek, values: &c.Weekdays,
+		{name: "second", top: 59, expression: s.Second, values: &c.Second},
+		{name: "minute", top: 59, expression: s.Minute, values: &c.Minute},
+		{name: "hour", top: 23, expression: s.Hour, values: &c.Hour},
+		{name: "day_of_week", top: 6, open: true, expression: s.DayOfWeek, values: &weekdays,
 			names: strings.Fields("mon tue wed thu fri sat sun")},
-		{name: "week", low: 1, top: 53, open: true, expression: s.Week, values: &c.Weeks},
-		{name: "day", low: 1, top: 31, expression: s.Day, values: &c.Days},
-		{name: "month", low: 1, top: 12, expression: s.Month, values: &c.Months,
+		{name: "week", low: 1, top: 53, open: true, expression: s.Week, values: &c.Week},
+		{name: "day", low: 1, top: 31, expression: s.Day, values: &c.Day},
+		{name: "month", low: 1, top: 12, expression: s.Month, values: &c.Month,
 			names: strings.Fields("jan feb mar apr may jun jul aug sep oct nov dec")},
-		{name: "year", low: FirstYear, top: LastYear, expression: s.Year, values: &c.Years},
+		{name: "year", low: firstYear, top: lastYear, expression: s.Year, values: &c.Year},
 	}
 	given := false
 	for _, f := range finestFirst {
@@ -92,7 +77,7 @@ func (s Spec) Compile() (*Schedule, error) {
 		case f.expression != "":
 			given = true
 		case given || f.open:
-			f.expression = "*"
+			continue
 		default:
 			f.expression = Expression(strconv.Itoa(f.low))
 		}
@@ -103,6 +88,10 @@ func (s Spec) Compile() (*Schedule, error) {
 	if !given {
 		return nil, errors.New(`the schedule is empty: give at least one field, as in {minute: "*/10"}`)
 	}
+	for _, fromMonday := range weekdays {
+		c.Weekday = append(c.Weekday, time.Weekday((fromMonday+1)%7))
+	}
+	slices.Sort(c.Weekday)
 	return c, nil
 }
 
@@ -164,49 +153,3 @@ func (f *field) value(text string) (int, error) {
 	return 0, fmt.Errorf("%q is not a number from %d to %d", text, f.low, f.top)
 }
 
-// InWeek reports whether t is in one of the schedule's ISO weeks.
-func (s *Schedule) InWeek(t chrono.Time) bool {
-	_, week := t.In(s.Zone).ISOWeek()
-	return slices.Contains(s.Weeks, week)
-}
-
-// Next returns the first firing after t, or chrono.Max if there is none. A wall-clock
-// time that a zone skips does not fire, and one that it repeats fires twice.
-func (s *Schedule) Next(t chrono.Time) chrono.Time {
-	for at := t.In(s.Zone).Truncate(time.Second).Add(time.Second); at.Year() <= LastYear; {
-		hour, minute, second := at.Clock()
-		toNextHour := time.Duration(3600-60*minute-second) * time.Second
-		switch {
-		case !s.onDay(at):
-			// Stop short of midnight, which a change of offset may have moved.
-			at = at.Add(toNextHour + time.Duration(max(0, 20-hour))*time.Hour)
-		case !slices.Contains(s.Hours, hour):
-			at = at.Add(toNextHour)
-		case !slices.Contains(s.Minutes, minute):
-			at = at.Add(time.Duration(60-second) * time.Second)
-		case !slices.Contains(s.Seconds, second):
-			at = at.Add(time.Second)
-		default:
-			return chrono.Of(at)
-		}
-	}
-	return chrono.Max
-}
-
-func (s *Schedule) onDay(at time.Time) bool {
-	year, month, day := at.Date()
-	return slices.Contains(s.Days, day) && slices.Contains(s.Months, int(month)) &&
-		slices.Contains(s.Weekdays, (int(at.Weekday())+6)%7) && s.InWeek(chrono.Of(at)) && slices.Contains(s.Years, year)
-}
-
-// Firings returns the first n firings after t, or as many as there are.
-func (s *Schedule) Firings(t chrono.Time, n int) []chrono.Time {
-	var firings []chrono.Time
-	for len(firings) < n {
-		if t = s.Next(t); t == chrono.Max {
-			break
-		}
-		firings = append(firings, t)
-	}
-	return firings
-}

@@ -80,6 +80,6 @@ func FuzzCompile(f *testing.F) {
 		next := s.Next(start)
 		require.Greater(t, next, start)
 		require.LessOrEqual(t, next.Sub(start), 7*chrono.Day)
-		require.Contains(t, s.Minutes, next.UTC().Minute())
+		require.Zero(t, next.UTC().Second())
 	})
 }
