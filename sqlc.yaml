@@ -21,3 +21,5 @@ sql:
           - {db_type: tstzrange, nullable: true, go_type: github.com/kalends/kalends/internal/chrono.Span}
           - {db_type: tstzmultirange, go_type: github.com/kalends/kalends/internal/chrono.Set}
           - {db_type: tstzmultirange, nullable: true, go_type: github.com/kalends/kalends/internal/chrono.Set}
+          - {db_type: pg_catalog.interval, go_type: time.Duration}
+          - {db_type: pg_catalog.interval, nullable: true, go_type: {import: time, type: Duration, pointer: true}}

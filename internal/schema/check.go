@@ -2,10 +2,11 @@ package schema
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/job"
 )
 
 // Check applies the rules that a definition must meet to be stored, beyond those of Resolve.
@@ -14,7 +15,7 @@ func (a *Archive) Check(now chrono.Time) error {
 	if a.Rollup == nil {
 		return nil
 	}
-	if a.Name == "retention" || a.Name == "compaction" || strings.HasPrefix(a.Name, "history.") {
+	if slices.Contains(job.Names, job.Name(a.Name)) {
 		return fault.Invalid.Errorf("rollup %q: that name is kept for a scheduled job. Choose another", a.Name)
 	}
 	for _, source := range a.Rollup.Sources {

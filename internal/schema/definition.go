@@ -32,6 +32,8 @@ type Definition struct {
 	ColdStorage string
 	Import      Import
 	Rollup      *RollupDefinition
+	// Unreadable says why a part of a stored definition could not be read.
+	Unreadable error
 }
 
 // RollupDefinition is the part of a Definition that only rollups have. See Rollup.

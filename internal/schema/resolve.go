@@ -74,7 +74,7 @@ func (s *Snapshot) resolve(name string, path []string) {
 }
 
 func (s *Snapshot) build(d Definition, path []string) (*Archive, error) {
-	if err := CheckName(d.Name); err != nil {
+	if err := cmp.Or(d.Unreadable, CheckName(d.Name)); err != nil {
 		return nil, err
 	}
 	zone, err := bucket.LoadZone(d.TimeZone)

@@ -59,6 +59,7 @@ type Import struct {
 	TimeColumns  []string `json:"time_column,omitempty"`
 	TimeFormat   string   `json:"time_format,omitempty"`
 	TimeZone     string   `json:"time_zone,omitempty"`
+	RepeatedHour string   `json:"repeated_hour,omitempty"` // "first" or "second"
 	Delimiter    string   `json:"delimiter,omitempty"`
 	Decimal      string   `json:"decimal,omitempty"`
 	Encoding     string   `json:"encoding,omitempty"`

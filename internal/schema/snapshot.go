@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"iter"
 	"maps"
 	"slices"
 )
@@ -22,6 +23,17 @@ func (s *Snapshot) ByID(id int64) *Archive { return s.byID[id] }
 
 // All lists the archives and rollups by name, except that sources come before their dependents.
 func (s *Snapshot) All() []*Archive { return s.all }
+
+// Rollups yields every rollup, in the order of All.
+func (s *Snapshot) Rollups() iter.Seq[*Archive] {
+	return func(yield func(*Archive) bool) {
+		for _, a := range s.all {
+			if a.Rollup != nil && !yield(a) {
+				return
+			}
+		}
+	}
+}
 
 // Broken says, by name, why a definition could not be resolved. Only SQL can store such
 // a one. It is missing from the other look-ups, but for Definition and Names.

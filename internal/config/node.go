@@ -1,0 +1,203 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kalends/kalends/internal/fault"
+)
+
+// The limits of a configuration.
+const (
+	MaxBytes = 4 << 20 // of all its files together
+	MaxDepth = 32
+	// maxExpanded limits a file once its aliases are written out, at nodeCost for each value beside its text.
+	maxExpanded = 8 * MaxBytes
+	nodeCost    = 32
+)
+
+// File is a named file's content. Files travel through the API, so nothing here reads the disk.
+type File struct {
+	Name    string `json:"name"`
+	Content []byte `json:"content"`
+}
+
+// Node is a value in a YAML file, which knows where it stands. The zero Node is a missing value.
+type Node struct {
+	file string
+	yaml *yaml.Node
+}
+
+// Entry is a key of a map, and its value.
+type Entry[T any] struct {
+	Key   string
+	Value T
+	At    Node // the key
+}
+
+// Read parses a file, within the limits.
+func Read(file File) (Node, error) {
+	if len(file.Content) > MaxBytes {
+		return Node{}, fault.TooLarge.Errorf("%s is larger than the limit of %d MiB. Apply it in parts", file.Name, MaxBytes>>20)
+	}
+	root := Node{file: file.Name}
+	for decoder := yaml.NewDecoder(bytes.NewReader(file.Content)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			budget := maxExpanded
+			return root, root.measure(0, &budget)
+		} else if err != nil {
+			return Node{}, syntaxError(file, err)
+		}
+		next := root.child(document.Content[0])
+		switch {
+		case next.Null():
+		case root.Present():
+			return Node{}, next.Errorf("a second document starts here. Remove the --- line, or put it in a file of its own")
+		default:
+			root = next
+		}
+	}
+}
+
+var (
+	syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+)
+
+func syntaxError(file File, err error) error {
+	if at := tabIndent.FindIndex(file.Content); at != nil {
+		line := 1 + bytes.Count(file.Content[:at[0]], []byte("\n"))
+		return fault.Invalid.Errorf("%s:%d: the line is indented with a tab, which YAML does not allow. Use spaces", file.Name, line)
+	}
+	place, cause := file.Name, err.Error()
+	if match := syntaxPattern.FindStringSubmatch(cause); match != nil {
+		if cause = cause[len(match[0]):]; match[1] != "" {
+			place += ":" + match[1]
+		}
+	}
+	if strings.Contains(cause, "UTF-") {
+		return fault.Invalid.Errorf("%s: %s. Save the file as UTF-8", place, cause)
+	}
+	return fault.Invalid.Errorf("%s: this is not valid YAML: %s. Check the indentation, brackets and quotes from there on", place, cause)
+}
+
+// measure walks the value as a decoder would, so that aliases cannot make it endless.
+func (n Node) measure(depth int, budget *int) error {
+	if !n.Present() {
+		return nil
+	}
+	if depth > MaxDepth {
+		return fault.TooLarge.Errorf("%s: values are nested deeper than the limit of %d. Flatten them", n.Place(), MaxDepth)
+	}
+	if *budget -= nodeCost + len(n.yaml.Value); *budget < 0 {
+		return fault.TooLarge.Errorf("%s: with its aliases written out, the file is past the limit of %d MiB. Use fewer", n.Place(), maxExpanded>>20)
+	}
+	for _, child := range n.yaml.Content {
+		if err := n.child(child).measure(depth+1, budget); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n Node) child(node *yaml.Node) Node {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return Node{file: n.file, yaml: node}
+}
+
+// Present reports whether the value is in a file, if only as null.
+func (n Node) Present() bool { return n.yaml != nil }
+
+// Null reports whether the value is missing, empty or null.
+func (n Node) Null() bool { return !n.Present() || n.yaml.ShortTag() == "!!null" }
+
+// Place is FILE:LINE.
+func (n Node) Place() string {
+	if !n.Present() {
+		return n.file
+	}
+	return n.file + ":" + strconv.Itoa(n.yaml.Line)
+}
+
+// Errorf returns a fault.Invalid that starts with the value's place.
+func (n Node) Errorf(format string, args ...any) error {
+	return fault.Invalid.Errorf("%s: %w", n.Place(), fmt.Errorf(format, args...))
+}
+
+// Text returns a single value as it is spelt. Null is empty.
+func (n Node) Text() (string, error) {
+	switch {
+	case n.Null():
+		return "", nil
+	case n.yaml.Kind != yaml.ScalarNode:
+		return "", n.Errorf("a single value belongs here, not a list or a map")
+	case strings.Contains(n.yaml.Value, "\x00"):
+		return "", n.Errorf("the value holds a NUL character. Leave it out")
+	}
+	return n.yaml.Value, nil
+}
+
+// List returns the items of a list. Any other value is a list of one, and null is an empty one.
+func (n Node) List() []Node {
+	if n.Null() {
+		return nil
+	}
+	if n.yaml.Kind != yaml.SequenceNode {
+		return []Node{n}
+	}
+	items := make([]Node, len(n.yaml.Content))
+	for i, item := range n.yaml.Content {
+		items[i] = n.child(item)
+	}
+	return items
+}
+
+// Entries returns the entries of a map in order, those merged in with << last. Null is an empty map.
+func (n Node) Entries() ([]Entry[Node], error) {
+	if n.Null() {
+		return nil, nil
+	}
+	if n.yaml.Kind != yaml.MappingNode {
+		return nil, n.Errorf("a map belongs here: lines of key: value, with a space after the colon and no dash in front")
+	}
+	var entries []Entry[Node]
+	var merged []Node
+	seen := map[string]Node{}
+	for i := 0; i < len(n.yaml.Content); i += 2 {
+		key, value := n.child(n.yaml.Content[i]), n.child(n.yaml.Content[i+1])
+		if key.yaml.ShortTag() == "!!merge" {
+			merged = append(merged, value.List()...)
+			continue
+		}
+		name := key.yaml.Value
+		if _, err := key.Text(); err != nil {
+			return nil, err
+		}
+		if first, twice := seen[name]; twice {
+			return nil, key.Errorf("%q is given twice, first at %s. Keep one", name, first.Place())
+		}
+		seen[name], entries = key, append(entries, Entry[Node]{Key: name, Value: value, At: key})
+	}
+	for _, source := range merged {
+		more, err := source.Entries()
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range more {
+			if _, overridden := seen[entry.Key]; !overridden {
+				seen[entry.Key], entries = entry.At, append(entries, entry)
+			}
+		}
+	}
+	return entries, nil
+}
