@@ -5,6 +5,7 @@ package frame
 import (
 	"bytes"
 	"math"
+	"slices"
 	"unsafe"
 )
 
@@ -122,6 +123,17 @@ func (c *Column) AppendBlank(cell Cell) {
 	}
 	c.Cells = append(c.Cells, cell)
 	c.Words = append(c.Words, 0)
+}
+
+// RepeatLast adds n copies of the last row.
+func (c *Column) RepeatLast(n int) {
+	last := c.Len() - 1
+	c.Words = slices.Grow(c.Words, n)[:last+1+n]
+	fill(c.Words[last:], c.Words[last])
+	if c.Cells != nil {
+		c.Cells = slices.Grow(c.Cells, n)[:last+1+n]
+		fill(c.Cells[last:], c.Cells[last])
+	}
 }
 
 // Pad adds Absent rows until the column has n.

@@ -1,0 +1,206 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/kalends/kalends/internal/bucket"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+)
+
+// Roll returns the states of the buckets in a window, from raw rows in order. The window holds
+// whole buckets. If the plan LooksAround, it has one span for each entity, and rows include
+// what probes found on both sides of that span.
+func (p *Plan) Roll(rows frame.Stream, grid bucket.Grid, window frame.Region, now chrono.Time) frame.Stream {
+	return func(yield func(*frame.Frame, error) bool) {
+		k := &kernel{plan: p, buckets: newBuckets(grid), window: window}
+		for _, s := range p.states {
+			if s.spreads() {
+				k.spreading, k.followers = append(k.spreading, s), append(k.followers, p.follower(s, k.buckets, now))
+			} else {
+				k.reduced = append(k.reduced, s)
+			}
+		}
+		k.run(rows, yield)
+	}
+}
+
+// Merge returns the states of a grid's buckets, from those of finer buckets in order.
+func (p *Plan) Merge(states frame.Stream, grid bucket.Grid) frame.Stream {
+	return func(yield func(*frame.Frame, error) bool) {
+		k := &kernel{plan: p, buckets: newBuckets(grid), window: frame.Everything, reduced: p.states, merging: true}
+		k.run(states, yield)
+	}
+}
+
+// LooksAround reports whether a bucket depends on raw rows outside it.
+func (p *Plan) LooksAround() bool { return p.Carries() || p.Counts() }
+
+func (s state) spreads() bool {
+	return s.kind == integralState || s.kind == timeInState || s.kind == increaseState
+}
+
+func (p *Plan) follower(s state, b *buckets, now chrono.Time) follower {
+	out := spreader{buckets: b, fields: s.fields()}
+	if s.kind == increaseState {
+		return &counter{spreader: out, maxStep: chrono.Time(p.MaxStep.Microseconds()), meter: p.Counters == Meter, numbers: s.input.Type == frame.Number}
+	}
+	c := &carrier{spreader: out, lookback: chrono.Time(p.CarryLookback.Microseconds()), now: now}
+	if s.kind == timeInState {
+		match, _ := parseWord(s.arguments[0], s.input.Type) // NewPlan checked it
+		c.match = &match
+	}
+	return c
+}
+
+// spreadRows is how many rows the followers may hold before the kernel hands them on.
+const spreadRows = 1 << 15
+
+// kernel holds back only what the next frame can still change: the last bucket or, with
+// followers, whose columns advance each at its own pace, the last entity.
+type kernel struct {
+	plan      *Plan
+	buckets   *buckets
+	window    frame.Region
+	merging   bool
+	reduced   []state
+	spreading []state
+	followers []follower
+
+	entity  string // the one that the followers are in
+	started bool
+	open    *frame.Frame   // the last reduced row
+	held    []*frame.Frame // closed rows that wait to be joined
+}
+
+func (k *kernel) run(rows frame.Stream, yield func(*frame.Frame, error) bool) {
+	emit := func(f *frame.Frame) bool { return f.Len() == 0 || yield(f, nil) }
+	for f, err := range rows {
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		k.reduce(f)
+		if !k.follow(f, emit) {
+			return
+		}
+	}
+	k.endEntity()
+	k.held, k.open = append(k.held, k.open), nil
+	k.release(nil, emit)
+}
+
+// reduce adds a frame's closed buckets to held.
+func (k *kernel) reduce(f *frame.Frame) {
+	if len(k.reduced) == 0 {
+		return
+	}
+	out, cells := k.buckets.cut(f, k.window.Runs(f))
+	out.Columns = (&reducer{f, cells, k.merging}).reduce(k.reduced)
+	if out = withoutEmptyRows(out); out.Len() == 0 {
+		return
+	}
+	if k.open != nil && k.open.At(0) == out.At(0) {
+		k.open, out = k.combine(k.open, out.Slice(0, 1)), out.Slice(1, out.Len())
+	}
+	if n := out.Len(); n > 0 {
+		k.held, k.open = append(k.held, k.open, out.Slice(0, n-1)), out.Slice(n-1, n)
+	}
+}
+
+// combine merges two rows of states for one bucket.
+func (k *kernel) combine(first, second *frame.Frame) *frame.Frame {
+	later := *second
+	later.Times = []chrono.Time{second.Times[0] + 1}
+	both := *first
+	both.Columns = (&reducer{frame.Overlay(first, &later), []cell{{0, 2}}, true}).reduce(k.reduced)
+	return &both
+}
+
+// follow passes a frame to the followers, and emits what is final.
+func (k *kernel) follow(f *frame.Frame, emit func(*frame.Frame) bool) bool {
+	if len(k.followers) == 0 {
+		return k.release(nil, emit)
+	}
+	inputs := make([]*frame.Column, len(k.spreading))
+	for i, s := range k.spreading {
+		inputs[i] = f.Column(s.input.Name)
+	}
+	for e, entity := range f.Entities {
+		if !k.started || entity != k.entity {
+			k.endEntity()
+			if k.crowded() && !k.release(&entity, emit) {
+				return false
+			}
+			k.entity, k.started = entity, true
+			for _, follower := range k.followers {
+				follower.output().begin(entity, k.window.Of(entity).Hull())
+			}
+		}
+		from, to := f.Rows(e)
+		for i, follower := range k.followers {
+			if inputs[i] != nil {
+				follower.follow(f.Times[from:to], inputs[i].Slice(from, to))
+			}
+		}
+	}
+	return len(f.Entities) < 2 || k.release(&k.entity, emit)
+}
+
+func (k *kernel) crowded() bool {
+	return slices.ContainsFunc(k.followers, func(f follower) bool { return f.output().out.Len() > spreadRows })
+}
+
+func (k *kernel) endEntity() {
+	for _, follower := range k.followers {
+		follower.finish()
+		follower.output().end()
+	}
+}
+
+// release emits the held rows, or only those of the entities before one.
+func (k *kernel) release(before *string, emit func(*frame.Frame) bool) bool {
+	if len(k.followers) == 0 {
+		held := k.held
+		k.held = nil
+		return !slices.ContainsFunc(held, func(f *frame.Frame) bool { return !emit(f) })
+	}
+	if k.open != nil && before != nil && k.open.Entities[0] < *before {
+		k.held, k.open = append(k.held, k.open), nil
+	}
+	for _, follower := range k.followers {
+		k.held = append(k.held, follower.output().take())
+	}
+	var ready, rest []*frame.Frame
+	for _, f := range k.held {
+		cut := f.Len()
+		if before != nil && cut > 0 {
+			cut = f.Search(frame.Position{Entity: *before, Time: chrono.Min})
+		}
+		if cut > 0 {
+			ready = append(ready, f.Slice(0, cut))
+		}
+		if cut < f.Len() {
+			rest = append(rest, f.Slice(cut, f.Len()))
+		}
+	}
+	k.held = rest
+	return emit(frame.Overlay(ready...))
+}
+
+// withoutEmptyRows drops the buckets that have nothing to report.
+func withoutEmptyRows(f *frame.Frame) *frame.Frame {
+	if slices.ContainsFunc(f.Columns, func(c frame.Column) bool { return c.Cells == nil }) {
+		return f
+	}
+	var runs []frame.Run
+	for e, entity := range f.Entities {
+		from, to := f.Rows(e)
+		for row := from; row < to; row++ {
+			if slices.ContainsFunc(f.Columns, func(c frame.Column) bool { return c.Cells[row] != frame.Absent }) {
+				runs = append(runs, frame.Run{Entity: entity, From: row, To: row + 1})
+			}
+		}
+	}
+	return f.Take(runs)
+}

@@ -1,0 +1,191 @@
+package aggregate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+)
+
+// Side is a direction in time from an edge.
+type Side bool
+
+// The sides. Earlier is before the edge; Later is from the edge on.
+const (
+	Earlier Side = false
+	Later   Side = true
+)
+
+// Probe collects, for one entity and column, the raw cells on one side of an edge that matter on
+// the other side. For carry that is the nearest cell. For a counter it is the nearest reading and,
+// for a meter, whatever tells a dropout: two readings that are not zero, and a zero between them.
+type Probe struct {
+	Column frame.Field
+	// Limit is how far from the edge a cell can matter.
+	Limit time.Duration
+
+	side           Side
+	counter, meter bool
+	found          []sample // nearest first
+	nonZero        int
+}
+
+type sample struct {
+	reading
+	cell frame.Cell
+	text string
+}
+
+// Probes returns empty probes for one side. With forChange, they find how far a change reaches;
+// without, what computing the buckets needs.
+func (p *Plan) Probes(side Side, forChange bool) []Probe {
+	var probes []Probe
+	for _, s := range p.states {
+		probe := Probe{Column: s.input, side: side, Limit: p.CarryLookback}
+		switch {
+		case s.kind == increaseState && p.Counters == Meter:
+			probe.counter, probe.meter, probe.Limit = true, true, 2*p.MaxStep
+		case s.kind == increaseState:
+			probe.counter, probe.Limit = true, p.MaxStep
+		case !s.spreads(), forChange != (side == Later): // a value is carried forward only
+			continue
+		}
+		if !slices.ContainsFunc(probes, func(o Probe) bool { return o.Column == probe.Column && o.counter == probe.counter }) {
+			probes = append(probes, probe)
+		}
+	}
+	return probes
+}
+
+// Done reports whether cells further from the edge make no difference.
+func (p *Probe) Done() bool { return p.nonZero == 2 || !p.meter && len(p.found) > 0 }
+
+// SkipsZeros reports whether only a reading that is not zero would make a difference now.
+func (p *Probe) SkipsZeros() bool { return len(p.found) > 0 && p.found[len(p.found)-1].value == 0 }
+
+// Read takes the entity's next rows, in order of time. For the Earlier side, rows between two
+// calls of Advance come nearer to the edge with each call.
+func (p *Probe) Read(times []chrono.Time, values frame.Column, round *Round) {
+	piece := Probe{counter: p.counter, meter: p.meter}
+	for i := 0; i < len(times) && !piece.Done(); i++ {
+		row := i
+		if p.side == Earlier {
+			row = len(times) - 1 - i
+		}
+		s := sample{reading: reading{time: times[row], word: values.Words[row]}, cell: values.Cell(row)}
+		switch {
+		case s.cell == frame.Absent, s.cell == frame.Gap && p.counter:
+			continue
+		case s.cell == frame.Gap:
+		case values.Type == frame.Text:
+			s.text = values.Text(row)
+		default:
+			s.value = values.Float(row)
+		}
+		piece.keep(s)
+	}
+	if p.side == Earlier {
+		*round = append(piece.found, *round...)
+	} else {
+		*round = append(*round, piece.found...)
+	}
+}
+
+// Round is what a probe has read in one stretch of time, nearest first.
+type Round []sample
+
+// Advance keeps what matters of a stretch, which lies beyond all earlier ones.
+func (p *Probe) Advance(round Round) {
+	for _, s := range round {
+		if !p.Done() {
+			p.keep(s)
+		}
+	}
+}
+
+func (p *Probe) keep(s sample) {
+	if s.value != 0 {
+		p.nonZero++
+	} else if p.SkipsZeros() {
+		return
+	}
+	p.found = append(p.found, s)
+}
+
+// Reach returns how far from the edge a change on its other side alters results.
+func (p *Probe) Reach(edge chrono.Time) chrono.Time {
+	if len(p.found) == 0 {
+		if p.counter {
+			return edge
+		}
+		return edge.Add(p.Limit)
+	}
+	nearest := slices.IndexFunc(p.found, func(s sample) bool { return s.value != 0 })
+	switch last := len(p.found) - 1; {
+	case nearest < 0:
+		return p.found[0].time
+	case p.side == Later, last == nearest+1 && p.nonZero == 2 && fellFar(p.found[last].value, p.found[nearest].value):
+		// The change may turn the nearest reading into a dropout, or back.
+		return p.found[last].time
+	default:
+		return p.found[nearest].time
+	}
+}
+
+// Settled returns, for a counter's probes on the two sides of an edge, the time after which no
+// write can alter a step that begins before the edge. ok is false if a write at any time still can.
+func Settled(earlier, later *Probe, edge, now chrono.Time) (after chrono.Time, ok bool) {
+	if !earlier.counter || len(earlier.found) == 0 {
+		return edge, true
+	}
+	last := earlier.found[0]
+	switch n := len(later.found); {
+	case n == 0:
+	case !later.meter, earlier.nonZero == 0 && later.found[0].value == 0,
+		later.found[0].value != 0 && !fellFar(last.value, later.found[0].value):
+		return later.found[0].time + 1, true
+	case later.found[0].value == 0 && n > 1:
+		return later.found[1].time + 1, true
+	case later.nonZero == 2:
+		return later.found[n-1].time + 1, true
+	}
+	after = edge.Add(earlier.Limit / 2)
+	if !earlier.meter {
+		after = edge.Add(earlier.Limit)
+	}
+	return after, after <= now
+}
+
+// Surroundings returns what the probes of some entities found, as rows.
+func Surroundings(probes map[string][]Probe) *frame.Frame {
+	var frames []*frame.Frame
+	for _, entity := range slices.Sorted(maps.Keys(probes)) {
+		for i, probe := range probes[entity] {
+			if i == len(frames) {
+				frames = append(frames, &frame.Frame{Columns: []frame.Column{{Field: probe.Column}}})
+			}
+			for n := range probe.found {
+				s := probe.found[n]
+				if probe.side == Earlier {
+					s = probe.found[len(probe.found)-1-n]
+				}
+				frames[i].AppendRow(entity, s.time)
+				s.appendTo(&frames[i].Columns[0])
+			}
+		}
+	}
+	return frame.Overlay(frames...)
+}
+
+func (s sample) appendTo(column *frame.Column) {
+	switch {
+	case s.cell == frame.Gap:
+		column.AppendBlank(frame.Gap)
+	case column.Type == frame.Text:
+		column.AppendText(s.text)
+	default:
+		column.AppendInteger(s.word)
+	}
+}
