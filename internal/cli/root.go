@@ -31,6 +31,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kalends",
 		Short:         "Rollups, history and backfills for time series on plain PostgreSQL",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -39,7 +40,8 @@ func newRoot() *cobra.Command {
 		&cobra.Group{ID: groupData, Title: "Work with data:"},
 		&cobra.Group{ID: groupManage, Title: "Look after it:"},
 	)
-	addTo(root, groupProcess)
+	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
+	root.AddCommand(versionCommand())
 	addTo(root, groupData)
 	addTo(root, groupManage)
 	return root

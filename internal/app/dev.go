@@ -1,0 +1,53 @@
+//go:build !nodev
+
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+
+	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kalends/kalends/internal/devstack"
+)
+
+// Dev runs everything on this machine until ctx ends, starting each server that settings do not name.
+func Dev(ctx context.Context, settings Settings, options DevOptions, log *slog.Logger) (err error) {
+	listener, err := listen(ctx, settings.HTTP)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	temporal := &settings.Temporal
+	stack, err := devstack.Start(ctx, options.Dir, devstack.Servers{
+		DatabaseURL:       settings.DatabaseURL,
+		TemporalAddress:   temporal.Address,
+		TemporalNamespace: cmp.Or(temporal.Namespace, client.DefaultNamespace),
+		TemporalUIURL:     temporal.UIURL,
+	}, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stack.Stop()) }()
+	settings.DatabaseURL = stack.DatabaseURL
+	temporal.Address, temporal.Namespace, temporal.UIURL = stack.TemporalAddress, stack.TemporalNamespace, stack.TemporalUIURL
+
+	return run(ctx, settings, log, server(listener, true), func() error {
+		if err := options.Prepare(ctx, listener.url); err != nil {
+			return err
+		}
+		envFile, err := stack.Publish(listener.url)
+		if err != nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return stack.Wait(ctx) })
+		group.Go(func() error {
+			return options.Ready(ctx, DevAddresses{URL: listener.url, Settings: settings, EnvFile: envFile})
+		})
+		return group.Wait()
+	})
+}

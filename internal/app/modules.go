@@ -1,0 +1,28 @@
+package app
+
+import (
+	"go.uber.org/fx"
+)
+
+// services are in every process.
+var services = fx.Options(
+	fx.Provide(),
+)
+
+// working polls Temporal for work.
+var working = fx.Options()
+
+// routes are the API and the pages.
+var routes = fx.Options(
+	fx.Provide(),
+	fx.Invoke(),
+)
+
+// server is a process that answers users. Its listener comes last, so that it stops first.
+func server(listener *listener, withWorker bool) fx.Option {
+	parts := []fx.Option{routes}
+	if withWorker {
+		parts = append(parts, working)
+	}
+	return fx.Options(append(parts, serving(listener, temporalOptional))...)
+}

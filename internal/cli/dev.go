@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/app"
+)
+
+// devRun is one call of kalends dev.
+type devRun struct {
+	cmd      *cobra.Command
+	settings processSettings
+	dir      string
+}
+
+func devCommand() *cobra.Command {
+	var dev devRun
+	dev.cmd = &cobra.Command{
+		Use:   "dev",
+		Short: "Run everything on this machine",
+		Long: `Run everything on this machine: PostgreSQL, Temporal and its Web UI, a worker, the API and the pages.
+All state is kept in --dir. When all is ready, the addresses are printed and written to DIR/env.
+Given a database URL or a Temporal address, dev uses that server in place of its own.`,
+		Example: "  kalends dev --demo\n  kalends dev -f kalends.yml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			log, err := dev.settings.load(cmd)
+			if err != nil {
+				return err
+			}
+			note(cmd, "Starting in %s …", dev.dir)
+			return app.Dev(cmd.Context(), dev.settings.Settings, app.DevOptions{Dir: dev.dir, Prepare: dev.prepare, Ready: dev.ready}, log)
+		},
+	}
+	dev.cmd.Flags().StringVar(&dev.dir, "dir", ".kalends", "where the state is kept")
+	dev.settings.flags(dev.cmd, defaultListen, "address of the API and the pages; port 0 picks a free one")
+	return dev.cmd
+}
+
+func (d *devRun) prepare(ctx context.Context, url string) error {
+	return nil
+}
+
+func (d *devRun) ready(ctx context.Context, at app.DevAddresses) error {
+	database, err := pgconn.ParseConfig(at.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	say(d.cmd, `kalends is ready. Ctrl-C stops it.
+
+  Pages and API     %s
+  Temporal Web UI   %s
+  Temporal          %s
+  PostgreSQL        %s, database %s
+  For your shell    set -a; . %s; set +a
+`, at.URL, at.Temporal.UIURL, at.Temporal.Address,
+		net.JoinHostPort(database.Host, strconv.Itoa(int(database.Port))), database.Database, at.EnvFile)
+	return nil
+}
