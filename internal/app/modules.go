@@ -2,6 +2,9 @@ package app
 
 import (
 	"go.uber.org/fx"
+
+	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/ops"
 )
 
 // services are in every process.
@@ -14,8 +17,12 @@ var working = fx.Options()
 
 // routes are the API and the pages.
 var routes = fx.Options(
-	fx.Provide(),
-	fx.Invoke(),
+	fx.Provide(
+		ops.NewConfigs,
+	),
+	fx.Invoke(
+		api.MountConfigs,
+	),
 )
 
 // server is a process that answers users. Its listener comes last, so that it stops first.

@@ -8,7 +8,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 
+	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/app"
+	"github.com/kalends/kalends/internal/ops"
 )
 
 // devRun is one call of kalends dev.
@@ -16,6 +18,8 @@ type devRun struct {
 	cmd      *cobra.Command
 	settings processSettings
 	dir      string
+	paths    []string
+	config   ops.Application
 }
 
 func devCommand() *cobra.Command {
@@ -33,17 +37,29 @@ Given a database URL or a Temporal address, dev uses that server in place of its
 			if err != nil {
 				return err
 			}
+			if dev.config.Files, err = readConfig(cmd.InOrStdin(), dev.paths); err != nil {
+				return err
+			}
 			note(cmd, "Starting in %s …", dev.dir)
 			return app.Dev(cmd.Context(), dev.settings.Settings, app.DevOptions{Dir: dev.dir, Prepare: dev.prepare, Ready: dev.ready}, log)
 		},
 	}
 	dev.cmd.Flags().StringVar(&dev.dir, "dir", ".kalends", "where the state is kept")
+	dev.cmd.Flags().StringArrayVarP(&dev.paths, "file", "f", nil, "a configuration file or directory to apply at the start")
+	yesFlag(dev.cmd)
 	dev.settings.flags(dev.cmd, defaultListen, "address of the API and the pages; port 0 picks a free one")
 	return dev.cmd
 }
 
 func (d *devRun) prepare(ctx context.Context, url string) error {
-	return nil
+	if len(d.paths) == 0 {
+		return nil
+	}
+	return apply(d.cmd, d.client(url), d.config)
+}
+
+func (d *devRun) client(url string) *api.Client {
+	return &api.Client{URL: url, Token: d.settings.HTTP.Tokens.Write}
 }
 
 func (d *devRun) ready(ctx context.Context, at app.DevAddresses) error {

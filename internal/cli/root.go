@@ -42,8 +42,8 @@ func newRoot() *cobra.Command {
 	)
 	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
 	root.AddCommand(versionCommand())
-	addTo(root, groupData)
-	addTo(root, groupManage)
+	addTo(root, groupData, applyCommand())
+	addTo(root, groupManage, schemaCommand(), repairCommand())
 	return root
 }
 

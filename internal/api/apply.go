@@ -1,0 +1,45 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/config"
+	"github.com/kalends/kalends/internal/ops"
+)
+
+// ApplyInput is the request of ApplyRoute.
+type ApplyInput struct{ Body ops.Application }
+
+// SchemaVersionInput is the request of SchemaVersionRoute.
+type SchemaVersionInput struct {
+	Model string `query:"model" doc:"The global version if absent."`
+}
+
+// The routes of the configuration.
+var (
+	ApplyRoute = Endpoint[ApplyInput, *catalog.Report]{
+		Method: http.MethodPost, Path: "/v1/apply", Summary: "Apply all of a configuration or none of it",
+		MaxBody: 2 * config.MaxBytes, // the files are in base64
+	}
+	SchemaVersionRoute = Endpoint[SchemaVersionInput, ops.SchemaVersion]{
+		Method: http.MethodGet, Path: "/v1/schema/version", Summary: "Get the number of writes to the definitions",
+	}
+	RepairColumnsRoute = Endpoint[None, ops.Healed]{
+		Method: http.MethodPost, Path: "/v1/repair/columns", Summary: "Store the derived columns of rollups that lack them",
+	}
+)
+
+// MountConfigs serves the routes of the configuration.
+func MountConfigs(r *Router, configs *ops.Configs) {
+	ApplyRoute.Serve(r, func(ctx context.Context, in *ApplyInput) (*catalog.Report, error) {
+		return configs.Apply(ctx, in.Body)
+	})
+	SchemaVersionRoute.Serve(r, func(ctx context.Context, in *SchemaVersionInput) (ops.SchemaVersion, error) {
+		return configs.Version(ctx, in.Model), nil
+	})
+	RepairColumnsRoute.Serve(r, func(ctx context.Context, _ *None) (ops.Healed, error) {
+		return configs.RepairColumns(ctx)
+	})
+}

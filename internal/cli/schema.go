@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/api"
+)
+
+func schemaCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "schema", Short: "Inspect the definitions as a whole", Example: "  kalends schema version"}
+	cmd.AddCommand(schemaVersionCommand())
+	return cmd
+}
+
+func schemaVersionCommand() *cobra.Command {
+	var in api.SchemaVersionInput
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the number of writes to the definitions",
+		Long: `Print the number of writes to the definitions. A program that caches them can poll it.
+If the counter cannot be read, this prints "unknown" and exits with 1; that never means unchanged.`,
+		Example: "  kalends schema version\n  kalends schema version --model energy",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			schema, err := api.SchemaVersionRoute.Call(cmd.Context(), client(), in)
+			if err != nil {
+				return err
+			}
+			if schema.Version == nil {
+				say(cmd, "unknown")
+				note(cmd, "The server cannot read the counter. Its log says why.")
+				return errReported
+			}
+			say(cmd, "%d", *schema.Version)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&in.Model, "model", "", "count only the writes to this model's definitions")
+	return cmd
+}

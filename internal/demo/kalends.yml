@@ -1,0 +1,40 @@
+time_zone: Europe/Vienna
+
+archives:
+  homes:
+    model: demo
+    columns: {power: number, energy: number, temperature: number, mode: text}
+
+rollups:
+  homes_hourly:
+    model: demo
+    source: homes
+    bucket: 1h
+    lag: 1m
+    aggregations:
+      power: [avg, min, max, twavg, p95]
+      temperature: [avg, min, max]
+      mode: [time_in(heating)]
+    computed:
+      power_spread: power_max - power_min
+  homes_daily:
+    model: demo
+    source: homes_hourly
+    bucket: day
+    computed:
+      heating_hours: mode_time_in_heating / 3600
+  homes_monthly: {model: demo, source: homes_daily, bucket: month}
+
+  # The counter goes on through the outage, so this chain has no hole where the one above does.
+  energy_daily:
+    model: demo
+    source: homes
+    bucket: day
+    aggregations:
+      energy: [increase]
+  energy_monthly:
+    model: demo
+    source: energy_daily
+    bucket: month
+    computed:
+      cost: energy_increase * 0.28
