@@ -1,0 +1,247 @@
+package parquetfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strconv"
+
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/ingest/cell"
+	"github.com/kalends/kalends/internal/ingest/stamp"
+	"github.com/kalends/kalends/internal/ingest/table"
+)
+
+// MaxSize limits a file, which waits in a temporary one because its index is at its end.
+const MaxSize = 16 << 30
+
+const sampleRows = 12
+
+// source reads a file for an import. Errors give a row's number, from 1, where a text file has a line.
+type source struct {
+	layout *table.Layout
+	spool  *os.File
+	cursor *cursor
+	first  *block // read for its samples, and not handed out yet
+}
+
+// Open reads a whole file, and fills in the layout.
+func Open(layout *table.Layout, input io.Reader) (table.Source, error) {
+	spool, err := os.CreateTemp("", "kalends-import-")
+	if err != nil {
+		return nil, fmt.Errorf("keeping the Parquet file while it is read: %w", err)
+	}
+	s := &source{layout: layout, spool: spool}
+	if err := s.open(input); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *source) open(input io.Reader) error {
+	size, err := io.Copy(s.spool, io.LimitReader(input, MaxSize+1))
+	if _, local := errors.AsType[*os.PathError](err); local {
+		return fmt.Errorf("keeping the Parquet file while it is read: %w", err)
+	} else if err != nil {
+		return s.layout.ReadError(err)
+	}
+	if size > MaxSize {
+		return s.layout.Errorf(fault.TooLarge, 0, "a Parquet file can have %d GiB. Split it", MaxSize>>30)
+	}
+	f, err := openFile(s.spool, size)
+	if err != nil {
+		return s.damaged(err)
+	}
+	if len(f.columns) > table.MaxFields {
+		return s.layout.Errorf(fault.TooLarge, 0, "there are over %d columns. Split the file", table.MaxFields)
+	}
+	s.cursor = f.cursor()
+	first, err := s.cursor.next()
+	if err == nil {
+		s.first = &first
+	} else if !errors.Is(err, io.EOF) {
+		return s.damaged(err)
+	}
+	return s.fillLayout(s.chunk(first))
+}
+
+func (s *source) fillLayout(first *chunk) error {
+	l := s.layout
+	headers, samples := make([]string, len(first.sources)), make([][][]byte, min(first.rows, sampleRows))
+	for i, c := range first.sources {
+		headers[i] = c.Name
+		for row := range samples {
+			samples[row] = append(samples[row], first.appendText(nil, i, row))
+		}
+	}
+	l.PointUsual, l.CommaSeparated = true, true
+	if err := l.SetHeaders(headers, samples); err != nil {
+		return err
+	}
+	for i, f := range l.Fields {
+		switch c := first.sources[i]; {
+		case f.Role != table.Value || f.Target.Type != "":
+		case c.stamps:
+			f.Target.Type = frame.Text
+		default:
+			f.Target.Type = c.Type
+		}
+	}
+	for _, name := range s.cursor.nested {
+		l.Fields = append(l.Fields, &table.Field{Header: name})
+	}
+	return l.Complete()
+}
+
+func (s *source) damaged(err error) error {
+	return s.layout.Errorf(fault.Invalid, 0, "it cannot be read as Parquet (%w). Export it again", err)
+}
+
+func (s *source) chunk(b block) *chunk {
+	return &chunk{block: b, layout: s.layout, sources: s.cursor.columns}
+}
+
+func (s *source) Next() (table.Chunk, error) {
+	if first := s.first; first != nil {
+		s.first = nil
+		return s.chunk(*first), nil
+	}
+	return s.next(s.cursor)
+}
+
+func (s *source) next(c *cursor) (table.Chunk, error) {
+	b, err := c.next()
+	if errors.Is(err, io.EOF) {
+		return nil, io.EOF
+	} else if err != nil {
+		return nil, s.damaged(err)
+	}
+	return s.chunk(b), nil
+}
+
+// Ahead starts from the first row, which tells a question nothing that is untrue.
+func (s *source) Ahead() iter.Seq2[table.Chunk, error] {
+	return func(yield func(table.Chunk, error) bool) {
+		scout := s.cursor.cursor()
+		defer scout.close()
+		for {
+			chunk, err := s.next(scout)
+			if errors.Is(err, io.EOF) || !yield(chunk, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *source) Describe() string { return "Parquet" }
+
+func (s *source) Close() {
+	if s.cursor != nil {
+		s.cursor.close()
+	}
+	_ = s.spool.Close() // nothing in it is wanted
+	_ = os.Remove(s.spool.Name())
+}
+
+// chunk always fits a builder.
+type chunk struct {
+	block
+	layout  *table.Layout
+	sources []column
+}
+
+func (c *chunk) Rows() int     { return c.rows }
+func (c *chunk) Last() bool    { return false }
+func (c *chunk) Advance() bool { return false }
+
+func (c *chunk) Parse(b *table.Builder) error {
+	date, clock := -1, -1
+	for i, f := range b.Fields {
+		if f.Role == table.Time {
+			date = i
+		} else if f.Role == table.TimeOfDay {
+			clock = i
+		}
+	}
+	var text []byte
+	for row := range c.rows {
+		line := int(c.first) + row + 1
+		text = text[:0]
+		for i := range c.columns {
+			var err error
+			if text, err = c.set(b, text, i, row); err != nil {
+				return b.Fail(line, b.Fields[i], err)
+			}
+		}
+		var err error
+		if times := &c.columns[date]; c.sources[date].stamps && clock < 0 && times.Has(row) {
+			err = b.EndRowAt(line, stamp.Stamp{Time: chrono.Time(times.Words[row]), Kind: c.sources[date].kind})
+		} else {
+			from := len(text)
+			if text = c.appendText(text, date, row); clock >= 0 {
+				text = c.appendText(append(text, ' '), clock, row)
+			}
+			err = b.EndRow(line, cell.Trim(text[from:]))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// set gives the builder one cell, by way of its text unless the types agree. text holds the row's texts.
+func (c *chunk) set(b *table.Builder, text []byte, i, row int) ([]byte, error) {
+	f, column := b.Fields[i], &c.columns[i]
+	switch kind := column.Cell(row); {
+	case f.Role < table.Entity || kind == frame.Absent || kind == frame.Gap && f.Role != table.Value:
+	case kind == frame.Gap:
+		b.SetGap(f)
+	case f.Target.Type == column.Type && column.Type != frame.Text && !c.sources[i].stamps:
+		b.SetWord(f, column.Words[row])
+	default:
+		from := len(text)
+		if text = c.appendText(text, i, row); f.Role == table.Value && f.Target.Type != frame.Text && column.Type != frame.Text {
+			return text, b.SetSpelt(f, text[from:], cell.Point)
+		}
+		return text, b.Set(f, text[from:])
+	}
+	return text, nil
+}
+
+var stampLayouts = [...]string{
+	stamp.Instant: "2006-01-02T15:04:05.999999Z07:00", stamp.Wall: "2006-01-02T15:04:05.999999", stamp.Date: "2006-01-02",
+}
+
+func (c *chunk) appendText(out []byte, i, row int) []byte {
+	switch column := &c.columns[i]; {
+	case !column.Has(row):
+		return out
+	case c.sources[i].stamps:
+		return chrono.Time(column.Words[row]).UTC().AppendFormat(out, stampLayouts[c.sources[i].kind])
+	case column.Type == frame.Text:
+		return append(out, column.Text(row)...)
+	case column.Type == frame.Integer:
+		return strconv.AppendInt(out, column.Words[row], 10)
+	default:
+		return append(out, column.Describe(row)...)
+	}
+}
+
+func (c *chunk) Cells(visit func(table.Cell) bool) error {
+	var text []byte
+	for row := range c.rows {
+		for i, source := range c.sources {
+			text = cell.Trim(c.appendText(text[:0], i, row))
+			if len(text) > 0 && !visit(table.Cell{Field: c.layout.Fields[i], Line: int(c.first) + row + 1, Text: text, Literal: source.Type != frame.Text}) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
