@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 )
 
@@ -44,10 +45,12 @@ type Job struct {
 
 // Options change what one run does.
 type Options struct {
+	// At is when the run began. It is the same on a retry.
+	At chrono.Time
 	// DryRun reports what would change, and changes nothing.
-	DryRun bool `json:"dry_run,omitempty"`
+	DryRun bool
 	// Urgent asks only for the work that cannot wait for the schedule.
-	Urgent bool `json:"urgent,omitempty"`
+	Urgent bool
 }
 
 // Report is what a run changed, or would have.
