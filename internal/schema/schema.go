@@ -70,8 +70,7 @@ type Import struct {
 	LabelColumns []string `json:"label_column,omitempty"`
 	Columns      []string `json:"column,omitempty"` // each is HEADER=column
 	Header       []string `json:"header,omitempty"`
-	OnDuplicate  string   `json:"on_duplicate,omitempty"`  // "error" or "last"
-	RepeatedHour string   `json:"repeated_hour,omitempty"` // "first" or "second"
+	OnDuplicate  string   `json:"on_duplicate,omitempty"` // "error" or "last"
 	SkipExpired  bool     `json:"skip_expired,omitempty"`
 }
 
