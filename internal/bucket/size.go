@@ -9,11 +9,7 @@ import (
 	"github.com/kalends/kalends/internal/fault"
 )
 
-// The limits of a fixed size.
-const (
-	minFixed = time.Millisecond
-	maxFixed = 3660 * chrono.Day
-)
+const maxFixed = 3660 * chrono.Day
 
 var namedSizes = map[string]Size{
 	"second": {Fixed: time.Second}, "minute": {Fixed: time.Minute}, "hour": {Fixed: time.Hour}, "hourly": {Fixed: time.Hour},
@@ -36,8 +32,8 @@ func ParseSize(text string) (Size, error) {
 		return Size{}, err
 	case err != nil, strings.Contains(compact, "mo"), strings.Contains(strings.ReplaceAll(compact, "day", ""), "y"):
 		return Size{}, fault.Invalid.Errorf("%q is not a bucket size. Use a fixed length such as 10s, 15m or 6h, or day, week, month, quarter or year", text)
-	case fixed < minFixed || fixed > maxFixed:
-		return Size{}, fault.Invalid.Errorf("a bucket of %q is out of range: fixed sizes run from 1ms to ten years", text)
+	case fixed <= 0 || fixed > maxFixed || fixed%time.Second != 0:
+		return Size{}, fault.Invalid.Errorf("a bucket of %q is out of range: a fixed size is whole seconds, from 1s to ten years", text)
 	}
 	return Size{Fixed: fixed}, nil
 }
@@ -63,8 +59,11 @@ func (s *Size) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Check refuses an offset that is as long as a bucket.
+// Check refuses an offset that is as long as a bucket, or finer than a second.
 func (g Grid) Check() error {
+	if g.Offset%time.Second != 0 {
+		return fault.Invalid.Errorf("an offset of %s is too fine. Use whole seconds", chrono.FormatDuration(g.Offset))
+	}
 	if limit := g.Size.Length(); g.Offset.Abs() >= limit {
 		return fault.Invalid.Errorf("an offset of %s is no shorter than a bucket of %s. Use %s",
 			chrono.FormatDuration(g.Offset), g.Size, chrono.FormatDuration(g.Offset%limit))

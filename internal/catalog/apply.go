@@ -81,7 +81,12 @@ func (c *Catalog) Apply(ctx context.Context, cfg *config.Config, options ApplyOp
 		return tx.conclude(report, options)
 	})
 	switch {
-	case err == nil, errors.Is(err, errDryRun):
+	case err == nil:
+		if err := c.SyncViews(ctx); err != nil {
+			report.Warnings = append(report.Warnings, "some SQL views are out of date for now: "+err.Error())
+		}
+		return report, nil
+	case errors.Is(err, errDryRun):
 		return report, nil
 	case errors.Is(err, ErrUnconfirmed):
 		return report, err
@@ -146,13 +151,14 @@ func (tx *Tx) apply(ctx context.Context, cfg *config.Config, report *Report) err
 	if err := tx.save(ctx, definitions...); err != nil {
 		return err
 	}
+	var names []string
 	for _, s := range steps {
 		if err := tx.moveState(ctx, s); err != nil {
 			return err
 		}
-		report.Changes = append(report.Changes, s.change(written[s.ID]))
+		names, report.Changes = append(names, s.Name), append(report.Changes, s.change(written[s.ID]))
 	}
-	return nil
+	return tx.alterViews(ctx, names...)
 }
 
 // placed puts the file and line of a refused definition before its error.

@@ -40,6 +40,13 @@ func (c *Catalog) Ensure(ctx context.Context, wanted ...Wanted) (*schema.Snapsho
 	if err := c.writeInTurn(ctx, func(tx *Tx) error { return tx.Ensure(ctx, wanted...) }); err != nil {
 		return nil, err
 	}
+	// A few archives get their views before the write is acknowledged. A crowd, or a view in use, is left to Run.
+	if len(wanted) <= viewBatch {
+		_, _, err := c.syncViewBatch(ctx, func(name string) bool {
+			return slices.ContainsFunc(wanted, func(w Wanted) bool { return w.Name == name })
+		})
+		c.warn(ctx, "some SQL views are out of date", err)
+	}
 	snapshot, err := c.Snapshot(ctx)
 	if err == nil && slices.ContainsFunc(wanted, func(w Wanted) bool { return snapshot.ByName(w.Name) == nil }) {
 		return nil, fault.Overloaded.Errorf("an archive was deleted as soon as it had been created. Send the rows again")

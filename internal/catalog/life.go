@@ -92,7 +92,13 @@ func (c *Catalog) setFrozenUntil(ctx context.Context, name string, until chrono.
 func (c *Catalog) Delete(ctx context.Context, name string) (id int64, err error) {
 	err = c.edit(ctx, name, func(tx *Tx, d schema.Definition) error {
 		id, tx.models[d.Model] = d.ID, true
-		return tx.Queries.SoftDeleteArchive(ctx, tx.now, d.ID)
+		if err := tx.Queries.SoftDeleteArchive(ctx, tx.now, d.ID); err != nil {
+			return err
+		}
+		if tx.snapshot, err = load(ctx, tx.Queries); err != nil {
+			return err
+		}
+		return tx.alterViews(ctx, name)
 	})
 	return id, err
 }

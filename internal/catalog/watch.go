@@ -21,11 +21,12 @@ var defaultPace = Pace{Heartbeat: 5 * time.Second, Rebuild: 3 * time.Minute}
 // WithPace replaces the default of five seconds and three minutes.
 func WithPace(pace Pace) Option { return func(c *Catalog) { c.pace = pace } }
 
-// Run keeps the cache fresh until ctx ends. It first heals the rollups that lack their columns.
+// Run keeps the cache and the SQL views fresh until ctx ends. It first heals the rollups that lack their columns.
 func (c *Catalog) Run(ctx context.Context) {
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { c.counter.Watch(ctx, c.notice) })
+	background.Go(func() { c.keepViews(ctx) })
 
 	c.heal(ctx)
 	heartbeat, rebuild := time.NewTicker(c.pace.Heartbeat), time.NewTicker(c.pace.Rebuild)

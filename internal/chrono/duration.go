@@ -15,7 +15,7 @@ import (
 const (
 	meanYear    = 365*Day + Day/4
 	meanMonth   = meanYear / 12
-	maxDuration = 250 * meanYear
+	maxDuration = 200 * meanYear
 )
 
 var (
@@ -50,7 +50,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		unit := durationUnits[strings.ToLower(term[2])]
 		count, err := strconv.ParseFloat(term[1], 64)
 		if err != nil || count*float64(unit) > float64(maxDuration-total) {
-			return 0, fault.Invalid.Errorf("%q is longer than the limit of 250 years", text)
+			return 0, fault.Invalid.Errorf("%q is longer than the limit of 200 years", text)
 		}
 		total += times(count, unit)
 		rest = rest[len(term[0]):]

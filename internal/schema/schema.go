@@ -44,6 +44,27 @@ func column(columns []frame.Field, name string) (frame.Field, bool) {
 	return columns[at], true
 }
 
+// Roots lists the archives of raw rows that a is computed from, in the order of its sources; for an archive, itself.
+func (a *Archive) Roots() []*Archive {
+	var roots []*Archive
+	seen := map[*Archive]bool{}
+	var visit func(*Archive)
+	visit = func(a *Archive) {
+		if seen[a] {
+			return
+		}
+		if seen[a] = true; a.Rollup == nil {
+			roots = append(roots, a)
+			return
+		}
+		for _, source := range a.Rollup.Sources {
+			visit(source.Archive)
+		}
+	}
+	visit(a)
+	return roots
+}
+
 // Kind is "archive" or "rollup".
 func (a *Archive) Kind() string { return kind(a.Rollup != nil) }
 

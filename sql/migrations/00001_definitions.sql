@@ -20,7 +20,7 @@ CREATE TABLE kalends.archives (
     time_zone     text NOT NULL DEFAULT 'UTC',
     -- Zero keeps rows for ever.
     retention     interval NOT NULL DEFAULT '0' CHECK (retention >= '0'),
-    max_future    interval NOT NULL DEFAULT '366 days' CHECK (max_future > '0'),
+    max_future    interval NOT NULL DEFAULT '366 days' CHECK (max_future > '0' AND max_future <= '73050 days'),
     cold_storage  text NOT NULL DEFAULT '',
     import_flags  jsonb NOT NULL DEFAULT '{}'
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
