@@ -9,7 +9,9 @@ import (
 
 // services are in every process.
 var services = fx.Options(
-	fx.Provide(),
+	fx.Provide(
+		newCatalog,
+	),
 )
 
 // working polls Temporal for work.
