@@ -17,6 +17,9 @@ type SchemaVersionInput struct {
 	Model string `query:"model" doc:"The global version if absent."`
 }
 
+// GrantInput is the request of GrantRoute.
+type GrantInput struct{ Body ops.Reader }
+
 // The routes of the configuration.
 var (
 	ApplyRoute = Endpoint[ApplyInput, *catalog.Report]{
@@ -25,6 +28,12 @@ var (
 	}
 	SchemaVersionRoute = Endpoint[SchemaVersionInput, ops.SchemaVersion]{
 		Method: http.MethodGet, Path: "/v1/schema/version", Summary: "Get the number of writes to the definitions",
+	}
+	JSONSchemaRoute = Download[None]{
+		Method: http.MethodGet, Path: "/v1/schema/json", Summary: "Get the JSON Schema of configuration files",
+	}
+	GrantRoute = Endpoint[GrantInput, ops.Reader]{
+		Method: http.MethodPost, Path: "/v1/grants", Summary: "Let a PostgreSQL role read the schema rollups",
 	}
 	RepairColumnsRoute = Endpoint[None, ops.Healed]{
 		Method: http.MethodPost, Path: "/v1/repair/columns", Summary: "Store the derived columns of rollups that lack them",
@@ -38,6 +47,13 @@ func MountConfigs(r *Router, configs *ops.Configs) {
 	})
 	SchemaVersionRoute.Serve(r, func(ctx context.Context, in *SchemaVersionInput) (ops.SchemaVersion, error) {
 		return configs.Version(ctx, in.Model), nil
+	})
+	JSONSchemaRoute.Serve(r, func(_ context.Context, _ *None, w http.ResponseWriter) error {
+		w.Header().Set("Content-Type", "application/schema+json")
+		return config.WriteJSONSchema(w)
+	}, "application/schema+json")
+	GrantRoute.Serve(r, func(ctx context.Context, in *GrantInput) (ops.Reader, error) {
+		return configs.Grant(ctx, in.Body)
 	})
 	RepairColumnsRoute.Serve(r, func(ctx context.Context, _ *None) (ops.Healed, error) {
 		return configs.RepairColumns(ctx)

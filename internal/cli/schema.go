@@ -4,11 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/config"
 )
 
 func schemaCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "schema", Short: "Inspect the definitions as a whole", Example: "  kalends schema version"}
-	cmd.AddCommand(schemaVersionCommand())
+	cmd.AddCommand(schemaVersionCommand(), schemaJSONCommand())
 	return cmd
 }
 
@@ -37,4 +38,14 @@ If the counter cannot be read, this prints "unknown" and exits with 1; that neve
 	}
 	cmd.Flags().StringVar(&in.Model, "model", "", "count only the writes to this model's definitions")
 	return cmd
+}
+
+func schemaJSONCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "json",
+		Short:   "Print the JSON Schema of configuration files, for editors",
+		Example: "  kalends schema json > kalends.schema.json",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return config.WriteJSONSchema(cmd.OutOrStdout()) },
+	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/kalends/kalends/internal/schema"
 )
 
-// The types in this file are the format of a configuration file, for Decode and for JSONSchema.
+// The types in this file are the format of a configuration file, for Decode and for WriteJSONSchema.
 
 type fileFormat struct {
 	TimeZone       zoneName           `json:"time_zone" doc:"The default zone of everything in this file, as an IANA name."`

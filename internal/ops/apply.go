@@ -57,3 +57,13 @@ func (c *Configs) RepairColumns(ctx context.Context) (Healed, error) {
 	names, err := c.catalog.HealColumns(ctx)
 	return Healed{append([]string{}, names...)}, err
 }
+
+// Reader is a PostgreSQL role that reads the schema rollups.
+type Reader struct {
+	Role string `json:"role" doc:"The name of a role that exists."`
+}
+
+// Grant lets a role read the schema rollups.
+func (c *Configs) Grant(ctx context.Context, reader Reader) (Reader, error) {
+	return reader, c.catalog.Grant(ctx, reader.Role)
+}
