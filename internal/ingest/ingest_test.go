@@ -296,7 +296,7 @@ func TestRepeatedHour(t *testing.T) {
 		night("newest first", "03:00=180 02:30=150 02:00=120 02:30=90 02:00=60 01:30=30", none, ""),
 		night("newest first, hourly", "03:00=180 02:00=120 02:00=60 01:00=0", none, ""),
 		night("the night twice", blocks+"03:30=210 04:00=240 "+blocks, none, ""),
-		night("entities in turn", "a@02:00=60 b@02:00=60 a@02:30=90 b@02:30=90 a@02:00=120 c@02:10=130 b@02:00=120 a@02:30=150", none, ""),
+		night("entities in turn", "a@02:00=60 b@02:00=60 a@02:30=90 b@02:30=90 a@02:00=120 b@02:00=120 c@02:10=130 a@02:30=150", none, ""),
 		night("one entity after the other", "a@02:00=60 a@02:30=90 a@02:00=120 b@02:00=60 b@02:00=120", none, ""),
 		night("ends on the new clock", "01:30=0 02:00=30 02:30=60 02:00=90 02:30=120 03:00=150 03:30=180", ends, ""),
 		night("ends on the old clock", "01:30=0 02:00=30 02:30=60 03:00=90 02:30=120 03:00=150 03:30=180", ends, ""),

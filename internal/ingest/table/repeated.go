@@ -41,6 +41,14 @@ type heldCell struct {
 // trend counts the steps forward and back from each row to its entity's next.
 type trend struct{ forward, back int }
 
+func (t *trend) step(from, to chrono.Time) {
+	if to > from {
+		t.forward++
+	} else if to < from {
+		t.back++
+	}
+}
+
 // holdRepeated moves the rows of repeated hours from the batch to the part, and measures the trend of the others.
 func (b *Builder) holdRepeated(batch *frame.Batch) {
 	last, seen := make([]chrono.Time, len(batch.Keys)), make([]int, len(batch.Keys))
@@ -54,10 +62,8 @@ func (b *Builder) holdRepeated(batch *frame.Batch) {
 			pending = pending[1:]
 			continue
 		}
-		if seen[key] > 0 && t > last[key] {
-			b.part.trend.forward++
-		} else if seen[key] > 0 && t < last[key] {
-			b.part.trend.back++
+		if seen[key] > 0 {
+			b.part.trend.step(last[key], t)
 		}
 		last[key], seen[key] = t, seen[key]+1
 		if kept < row {
@@ -88,11 +94,20 @@ type repeatedHours struct {
 	rows  []heldRow
 	seen  map[string]int // for each entity that has a held row, its other rows since that chunk began
 	trend trend
+	start *chrono.Time // of the last chunk that had other rows
 	bytes int
 }
 
 func (h *repeatedHours) add(l *Layout, p *part) error {
 	h.trend = trend{h.trend.forward + p.trend.forward, h.trend.back + p.trend.back}
+	// With very many entities a chunk has one row of each, and only the chunks show the trend.
+	if p.local && p.frame.Len() > 0 {
+		start := p.frame.Span().From
+		if h.start != nil {
+			h.trend.step(*h.start, start)
+		}
+		h.start = &start
+	}
 	if h.seen == nil && len(p.held) > 0 {
 		h.seen = map[string]int{}
 	}
@@ -174,10 +189,10 @@ func interleaved(rows []*heldRow) bool {
 // inOrder shows rows to tell from oldest to newest, if the file has an order, and reports whether it could.
 // tell sets late on every row or on none.
 func (h *repeatedHours) inOrder(rows []*heldRow, tell func([]*heldRow) bool) bool {
-	if h.trend.forward >= 3*h.trend.back && tell(rows) {
+	if (h.trend.back == 0 || h.trend.forward > 2*h.trend.back) && tell(rows) {
 		return true
 	}
-	if h.trend.back < 3*h.trend.forward {
+	if h.trend.back <= 2*h.trend.forward {
 		return false
 	}
 	rows = slices.Clone(rows)
