@@ -305,7 +305,7 @@ func TestRepeatedHour(t *testing.T) {
 		night("once", "01:30=30 02:00=60 02:30=90 03:00=180", none, unclear),
 		night("once, and settled", "01:30=30 02:00=120 02:30=150 03:00=180", schema.Import{RepeatedHour: "second"}, ""),
 		night("three times", "01:30=30 02:00=60 02:00=120 02:00=121 03:00=180", none, unclear),
-		night("shuffled", "03:00=180 01:00=0 04:00=240 02:00=120 02:00=60 01:30=30 03:30=210", none, unclear),
+		night("shuffled", "03:00=180 01:00=0 04:00=240 02:00=120 02:00=60 01:30=30 03:30=210 01:10=10 05:00=300 01:20=20 04:30=270 01:05=5 03:10=190", none, unclear),
 		night("two entities once", "a@02:00=60 a@02:30=90 b@02:00=60 b@02:30=90", none, unclear),
 	})
 }

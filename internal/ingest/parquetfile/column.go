@@ -47,12 +47,12 @@ func (c *column) describeLogical(logical format.LogicalTypeValue) bool {
 		if t.IsAdjustedToUTC {
 			kind = stamp.Instant
 		}
-		c.holdStamps(kind, func(v parquet.Value) chrono.Time { return scale(v.Int64(), unit) })
+		c.holdStamps(kind, func(v parquet.Value) chrono.Time { return stamp.Count(v.Int64(), unit) })
 	case *format.DateType:
-		c.holdStamps(stamp.Date, func(v parquet.Value) chrono.Time { return scale(integerOf(v), chrono.Day) })
+		c.holdStamps(stamp.Date, func(v parquet.Value) chrono.Time { return stamp.Count(integerOf(v), chrono.Day) })
 	case *format.TimeType:
 		c.holdTexts(func(v parquet.Value) string {
-			return scale(integerOf(v), t.Unit.Value.Duration()).UTC().Format("15:04:05.999999")
+			return stamp.Count(integerOf(v), t.Unit.Value.Duration()).UTC().Format("15:04:05.999999")
 		})
 	case *format.UUIDType:
 		c.holdTexts(func(v parquet.Value) string { return uuid.UUID(v.ByteArray()).String() })
@@ -87,7 +87,7 @@ func (c *column) describePhysical(kind parquet.Kind) {
 		c.holdStamps(stamp.Instant, func(v parquet.Value) chrono.Time {
 			const unixEpoch = 2440588
 			words := v.Int96()
-			return scale(int64(words[2])-unixEpoch, chrono.Day) + scale(int64(words[1])<<32|int64(words[0]), time.Nanosecond)
+			return stamp.Count(int64(words[2])-unixEpoch, chrono.Day) + stamp.Count(int64(words[1])<<32|int64(words[0]), time.Nanosecond)
 		})
 	case parquet.Float: // by way of its shortest decimal, so that 0.1 stays 0.1
 		c.holdNumbers(func(v parquet.Value) float64 {
@@ -143,13 +143,6 @@ func integerOf(v parquet.Value) int64 {
 		return int64(v.Int32())
 	}
 	return v.Int64()
-}
-
-func scale(count int64, unit time.Duration) chrono.Time {
-	if unit == time.Nanosecond {
-		return chrono.Of(time.Unix(0, count))
-	}
-	return stamp.Scale(count, unit.Microseconds())
 }
 
 // unscaled returns a decimal's digits. Bytes hold them big-endian, in two's complement.

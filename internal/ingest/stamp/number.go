@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/ingest/cell"
@@ -18,12 +19,14 @@ const (
 	Excel  = "excel" // days since 1899-12-30, on the wall clock
 )
 
-// unit is a count's length in microseconds, or 0 for a nanosecond.
-type unit int64
+// unit is the length of what a stamp counts.
+type unit time.Duration
 
-const excelDay unit = 24 * 3600 * second
+const excelDay = unit(chrono.Day)
 
-var units = map[string]unit{Unix: second, UnixMs: 1000, UnixUs: 1, UnixNs: 0, Excel: excelDay}
+var units = map[string]unit{
+	Unix: unit(time.Second), UnixMs: unit(time.Millisecond), UnixUs: unit(time.Microsecond), UnixNs: unit(time.Nanosecond), Excel: excelDay,
+}
 
 // IsNumber reports whether a stamp is a bare number.
 func IsNumber(text []byte) bool {
@@ -69,23 +72,20 @@ func (u unit) parse(text []byte) (Stamp, error) {
 	if text[0] == '-' {
 		fraction = -fraction
 	}
-	if u == 0 {
-		return Stamp{Time: chrono.Time(count / 1000)}, nil
-	}
-	return Stamp{Time: Scale(count, int64(u)) + chrono.Time(int64(fraction)*int64(u)/second)}, nil
+	length := time.Duration(u)
+	return Stamp{Time: Count(count, length).Add(time.Duration(fraction) * length / second)}, nil
 }
 
-// Scale turns a count of units, each so many microseconds long, into a time.
+// Count returns the time that is so many units after 1970 began.
 // One that would overflow becomes a time that is merely far too late or too early.
-func Scale(count, micros int64) chrono.Time {
-	const limit = math.MaxInt64 / 2
-	if count > -limit/excelMicros && count < limit/excelMicros {
-		return chrono.Time(count * micros)
+func Count(count int64, unit time.Duration) chrono.Time {
+	if unit == time.Nanosecond {
+		return chrono.Of(time.Unix(0, count))
 	}
+	const limit = math.MaxInt64 / 2
+	micros := unit.Microseconds()
 	return chrono.Time(min(max(count, -limit/micros), limit/micros) * micros)
 }
-
-const excelMicros = int64(excelDay)
 
 // parseSerial rounds to a second, since spreadsheets save too few digits for more.
 func parseSerial(text []byte) (Stamp, error) {

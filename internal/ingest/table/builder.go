@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/ingest/cell"
 	"github.com/kalends/kalends/internal/ingest/intern"
+	"github.com/kalends/kalends/internal/schema"
 )
 
 // maxCells bounds a frame even if a file has many columns and short rows.
@@ -249,7 +250,7 @@ func (b *Builder) useDefaultEntity(line int) (err error) {
 	case b.Entity != "":
 		b.key, err = b.keys.Index([]byte(b.Entity))
 	default:
-		b.key, err = b.keys.Index([]byte(DefaultEntity))
+		b.key, err = b.keys.Index([]byte(schema.DefaultEntity))
 	}
 	if err != nil {
 		return fault.Invalid.Errorf("--entity: %w", err)

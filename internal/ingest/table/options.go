@@ -14,9 +14,6 @@ import (
 	"github.com/kalends/kalends/internal/schema"
 )
 
-// DefaultEntity gets the rows that name no entity.
-const DefaultEntity = "default"
-
 // Options say how to read a file, and what it is read for.
 type Options struct {
 	schema.Import

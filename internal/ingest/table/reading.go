@@ -6,6 +6,7 @@ import (
 
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/ingest/cell"
+	"github.com/kalends/kalends/internal/schema"
 )
 
 // Reading is what was understood of a file.
@@ -47,7 +48,7 @@ func (r *Reader) Reading() Reading {
 		reading.TimeZone = l.zone.String()
 	}
 	if l.entity == nil {
-		reading.Entity = cmp.Or(l.Entity, DefaultEntity)
+		reading.Entity = cmp.Or(l.Entity, schema.DefaultEntity)
 	}
 	for _, f := range l.Fields {
 		switch f.Role {
