@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/kalends/kalends/internal/computed"
 	"github.com/kalends/kalends/internal/frame"
 )
+
+// DefaultEntity gets the rows that name no entity.
+const DefaultEntity = "default"
 
 // Archive defines a store of rows. A rollup is an archive whose Rollup is set.
 type Archive struct {
@@ -77,22 +81,46 @@ func kind(rollup bool) string {
 
 // Import holds an archive's defaults for the flags of import, spelt as the flags are.
 type Import struct {
-	TimeColumns  []string `json:"time_column,omitempty"`
-	TimeFormat   string   `json:"time_format,omitempty"`
-	TimeZone     string   `json:"time_zone,omitempty"`
-	RepeatedHour string   `json:"repeated_hour,omitempty"` // "first" or "second"
-	Delimiter    string   `json:"delimiter,omitempty"`
-	Decimal      string   `json:"decimal,omitempty"`
-	Encoding     string   `json:"encoding,omitempty"`
-	Stamp        string   `json:"stamp,omitempty"`    // "start" or "end"
-	Interval     string   `json:"interval,omitempty"` // as chrono.ParseDuration reads it
-	Entity       string   `json:"entity,omitempty"`
-	EntityColumn string   `json:"entity_column,omitempty"`
-	LabelColumns []string `json:"label_column,omitempty"`
-	Columns      []string `json:"column,omitempty"` // each is HEADER=column
-	Header       []string `json:"header,omitempty"`
-	OnDuplicate  string   `json:"on_duplicate,omitempty"` // "error" or "last"
-	SkipExpired  bool     `json:"skip_expired,omitempty"`
+	TimeColumns  []string `json:"time_column,omitempty" query:"time_column,explode" doc:"Twice for separate date and time columns."`
+	TimeFormat   string   `json:"time_format,omitempty" query:"time_format" doc:"A strftime pattern, unix, unix_ms, unix_us, unix_ns or excel."`
+	TimeZone     string   `json:"time_zone,omitempty" query:"time_zone" doc:"For stamps without an offset. The archive's if absent."`
+	RepeatedHour string   `json:"repeated_hour,omitempty" query:"repeated_hour" doc:"first or second: the pass through autumn's repeated hour, where row order does not tell."`
+	Delimiter    string   `json:"delimiter,omitempty" query:"delimiter" doc:"One character, tab or space."`
+	Decimal      string   `json:"decimal,omitempty" query:"decimal" doc:"A point or a comma."`
+	Encoding     string   `json:"encoding,omitempty" query:"encoding" doc:"Such as windows-1252."`
+	Stamp        string   `json:"stamp,omitempty" query:"stamp" doc:"start or end: which end of its interval a stamp marks."`
+	Interval     string   `json:"interval,omitempty" query:"interval" doc:"With stamp=end: a length such as 15m, or day, week or month."`
+	Entity       string   `json:"entity,omitempty" query:"entity" doc:"The entity of every row."`
+	EntityColumn string   `json:"entity_column,omitempty" query:"entity_column"`
+	LabelColumns []string `json:"label_column,omitempty" query:"label_column,explode"`
+	Columns      []string `json:"column,omitempty" query:"column,explode" doc:"Each is HEADER=column."`
+	Header       []string `json:"header,omitempty" query:"header" doc:"The columns of a file that has no header."`
+	OnDuplicate  string   `json:"on_duplicate,omitempty" query:"on_duplicate" doc:"error or last."`
+	SkipExpired  bool     `json:"skip_expired,omitempty" query:"skip_expired" doc:"Leave out the rows that retention forbids."`
+}
+
+// Over returns the flags with defaults wherever they say nothing. Flags that only make sense together are taken together.
+func (i Import) Over(defaults Import) Import {
+	if i.Entity == "" && i.EntityColumn == "" {
+		i.Entity, i.EntityColumn = defaults.Entity, defaults.EntityColumn
+	}
+	if i.Stamp != "start" {
+		i.Stamp, i.Interval = cmp.Or(i.Stamp, defaults.Stamp), cmp.Or(i.Interval, defaults.Interval)
+	}
+	i.TimeFormat, i.TimeZone = cmp.Or(i.TimeFormat, defaults.TimeFormat), cmp.Or(i.TimeZone, defaults.TimeZone)
+	i.Delimiter, i.Decimal = cmp.Or(i.Delimiter, defaults.Delimiter), cmp.Or(i.Decimal, defaults.Decimal)
+	i.Encoding, i.RepeatedHour = cmp.Or(i.Encoding, defaults.Encoding), cmp.Or(i.RepeatedHour, defaults.RepeatedHour)
+	i.OnDuplicate, i.SkipExpired = cmp.Or(i.OnDuplicate, defaults.OnDuplicate), i.SkipExpired || defaults.SkipExpired
+	i.TimeColumns, i.LabelColumns = listOr(i.TimeColumns, defaults.TimeColumns), listOr(i.LabelColumns, defaults.LabelColumns)
+	i.Columns, i.Header = listOr(i.Columns, defaults.Columns), listOr(i.Header, defaults.Header)
+	return i
+}
+
+func listOr(list, fallback []string) []string {
+	if len(list) > 0 {
+		return list
+	}
+	return fallback
 }
 
 // State is where a rollup is in its life.

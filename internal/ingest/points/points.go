@@ -20,7 +20,7 @@ const (
 	MaxArchives = 20_000
 	MaxSeries   = 500_000
 	MaxTags     = 256 // of one series
-	maxColumns = 200_000
+	maxColumns  = 200_000
 	maxCells    = 16 << 20
 )
 
@@ -44,13 +44,13 @@ type Set struct {
 	// Line is the line that is being read, for Reason; or 0.
 	Line int
 
-	rules  Rules
-	tables map[string]*Table       // by the name that was sent
-	labels map[string]frame.Labels // by entity, shared between the tables
-	key    []byte
-	series int
+	rules   Rules
+	tables  map[string]*Table       // by the name that was sent
+	labels  map[string]frame.Labels // by entity, shared between the tables
+	key     []byte
+	series  int
 	columns int
-	cells  int
+	cells   int
 }
 
 // NewSet returns an empty set.
@@ -77,7 +77,7 @@ type Table struct {
 	keys    intern.Table
 	columns intern.Table // the names that were sent
 	checked chrono.Span
-	added int // columns that the archive lacks
+	added   int // columns that the archive lacks
 }
 
 // Series is an entity of a table.
