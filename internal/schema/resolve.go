@@ -95,7 +95,7 @@ func (s *Snapshot) build(d Definition, path []string) (*Archive, error) {
 
 func checkColumns(columns []frame.Field) error {
 	if len(columns) > MaxColumns {
-		return fmt.Errorf("it would have %d columns, and the limit is %d. Split it in two", len(columns), MaxColumns)
+		return fmt.Errorf("it would have more than the limit of %d columns. Split it in two", MaxColumns)
 	}
 	seen := make(map[string]bool, len(columns))
 	for _, c := range columns {

@@ -22,7 +22,7 @@ import (
 
 // View is a view, with its function, that is not as the definitions want it.
 type View struct {
-	Name string
+	Name      string
 	archive   *schema.Archive // nil if the view is to go
 	present   []frame.Field
 	signature string
