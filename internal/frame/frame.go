@@ -2,6 +2,7 @@ package frame
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"sort"
 
@@ -10,6 +11,16 @@ import (
 
 // Labels describe an entity.
 type Labels map[string]string
+
+// With returns l with newer labels set. It changes neither.
+func (l Labels) With(newer Labels) Labels {
+	if len(l) == 0 || maps.Equal(l, newer) {
+		return newer
+	}
+	both := maps.Clone(l)
+	maps.Copy(both, newer)
+	return both
+}
 
 // Frame is rows in order of entity (bytewise) and then time, with no two at one position.
 // A column that it lacks is Absent in every row. Nothing changes a frame once it is built.
@@ -139,4 +150,15 @@ func (f *Frame) Slice(from, to int) *Frame {
 		}
 	}
 	return part
+}
+
+// Clone returns the same rows in memory of their own.
+func (f *Frame) Clone() *Frame {
+	clone := &Frame{Entities: slices.Clone(f.Entities), Ends: f.Ends, Times: slices.Clone(f.Times)}
+	for _, column := range f.Columns {
+		column.Words, column.Cells = slices.Clone(column.Words), slices.Clone(column.Cells)
+		column.tidy()
+		clone.Columns = append(clone.Columns, column)
+	}
+	return clone
 }

@@ -2,7 +2,6 @@ package frame
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -256,12 +255,7 @@ func (m *merger) label(entity string, labels Labels) {
 	if m.merged.Labels == nil {
 		m.merged.Labels = map[string]Labels{}
 	}
-	if older := m.merged.Labels[entity]; older != nil && !maps.Equal(older, labels) {
-		older = maps.Clone(older)
-		maps.Copy(older, labels)
-		labels = older
-	}
-	m.merged.Labels[entity] = labels
+	m.merged.Labels[entity] = m.merged.Labels[entity].With(labels)
 }
 
 // Compare orders positions.

@@ -80,13 +80,14 @@ CREATE TABLE kalends.labels (
 -- What a rollup has yet to take in: some entities (NULL for all) over some time.
 -- A rollup's stored rows differ from the truth nowhere else.
 CREATE TABLE kalends.changes (
-    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    rollup_id bigint NOT NULL,
-    entities  text[],
-    spans     tstzmultirange NOT NULL,
+    id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    rollup_id   bigint NOT NULL,
+    entities    text[],
+    spans       tstzmultirange NOT NULL,
     -- NULL as a write records it. Once a pass has widened it to all the buckets that it
     -- reaches, the id of the oldest change that went into it.
-    origin    bigint
+    origin      bigint,
+    recorded_at timestamptz NOT NULL DEFAULT now()
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000,
         toast.autovacuum_vacuum_scale_factor = 0, toast.autovacuum_vacuum_threshold = 1000);
 

@@ -1,0 +1,82 @@
+package archive
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/postgres"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Import writes a stream of any length, oldest frame first, whole or not at all.
+// It holds a transaction only at the end, however slowly the rows come.
+func (s *Store) Import(ctx context.Context, a *schema.Archive, rows frame.Stream, options Options) (Written, error) {
+	sieve, err := newSieve(ctx, s.q, a, options)
+	if err != nil {
+		return Written{}, err
+	}
+	labels := labelChanges{}
+	checked := func(yield func(*frame.Frame, error) bool) {
+		for f, err := range rows {
+			if err == nil {
+				err = s.check(a, f)
+			}
+			if err == nil {
+				labels.add(a.ID, f.Labels)
+				f, err = sieve.pass(ctx, f)
+			}
+			if !yield(f, err) || err != nil {
+				return
+			}
+		}
+	}
+	d, err := s.newDraft(ctx, a, checked, drafting{duplicates: options.Duplicates})
+	defer s.discard(ctx, d)
+	if err == nil && options.Duplicates == frame.Refuse {
+		err = s.findConflicts(ctx, d)
+	}
+	if err != nil {
+		return Written{}, err
+	}
+	err = postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
+		if err := labels.save(ctx, q); err != nil {
+			return err
+		}
+		_, err := commit(ctx, q, parcel{draft: d, changed: d.touched, checked: sieve.head.SealedCommit})
+		return err
+	})
+	if errors.Is(err, errUnchecked) {
+		err = fault.Overloaded.Errorf("%w while it was read. Send it again", err)
+	}
+	if err != nil {
+		return Written{}, err
+	}
+	d.Expired = sieve.skipped
+	return d.Written, nil
+}
+
+// findConflicts merges the staged slabs where they may meet.
+func (s *Store) findConflicts(ctx context.Context, d *draft) error {
+	if d.twice.Empty() {
+		return nil
+	}
+	span := d.twice.Times().Hull()
+	staged := s.newScan(d.archive, d.twice, nil, func(ctx context.Context, at frame.Position, limit int32) ([]entry, error) {
+		rows, err := s.q.ListStagedSegments(ctx, db.ListStagedSegmentsParams{
+			UploadID: *d.upload, FromTime: span.From, ToTime: span.To, AtEntity: at.Entity, AtTime: at.Time, RowLimit: limit,
+		})
+		return entries(rows), err
+	})
+	staged.duplicates = frame.Refuse
+	for _, err := range staged.stream(ctx) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

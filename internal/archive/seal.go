@@ -1,0 +1,93 @@
+package archive
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Expiry is what retention has done to an archive, entity by entity.
+type Expiry struct {
+	// Expired is where rows were removed. No bucket that overlaps it may be computed again.
+	Expired frame.Region
+	// Sealed is where a write or a delete would alter such a bucket.
+	Sealed frame.Region
+}
+
+// Expiry returns the records of the entities that have expired or sealed time in a region.
+func (s *Store) Expiry(ctx context.Context, a *schema.Archive, region frame.Region) (Expiry, error) {
+	return readExpiry(ctx, s.q, a, region)
+}
+
+func readExpiry(ctx context.Context, q *db.Queries, a *schema.Archive, region frame.Region) (Expiry, error) {
+	b := boxOf(region)
+	records, err := q.ListExpiries(ctx, db.ListExpiriesParams{ArchiveID: a.ID, Span: b.Span, FirstEntity: b.first, LastEntity: b.last})
+	var expiry Expiry
+	for _, record := range records {
+		expiry.Expired.Put(record.Entity, record.Expired)
+		expiry.Sealed.Put(record.Entity, record.Sealed)
+	}
+	return expiry, err
+}
+
+// errUnchecked means that a write may touch sealed time, and has to go through a sieve.
+var errUnchecked = errors.New("retention cut into the time of this write")
+
+// checkSeals runs under the archive's lock, which retention takes too.
+func (p parcel) checkSeals(ctx context.Context, q *db.Queries, head Head) error {
+	if p.checked >= head.SealedCommit || p.changed.Empty() || p.changed.Times()[0].From >= head.SealedBefore {
+		return nil
+	}
+	expiry, err := readExpiry(ctx, q, p.archive, p.changed)
+	if err == nil && !p.changed.Intersect(expiry.Sealed).Empty() {
+		return errUnchecked
+	}
+	return err
+}
+
+// sieve holds a write's rows against the seals of one archive.
+type sieve struct {
+	q       *db.Queries
+	archive *schema.Archive
+	head    db.GetHeadRow
+	skip    bool
+	skipped int64
+}
+
+func newSieve(ctx context.Context, q *db.Queries, a *schema.Archive, options Options) (*sieve, error) {
+	head, err := q.GetHead(ctx, a.ID)
+	return &sieve{q: q, archive: a, head: head, skip: options.SkipExpired}, err
+}
+
+// pass returns a frame without its sealed rows, or refuses it.
+func (s *sieve) pass(ctx context.Context, f *frame.Frame) (*frame.Frame, error) {
+	if f.Len() == 0 || f.Span().From >= s.head.SealedBefore {
+		return f, nil
+	}
+	expiry, err := readExpiry(ctx, s.q, s.archive, frame.RegionOf(f.Entities, f.Span()))
+	if err != nil {
+		return nil, err
+	}
+	sealed := f.Select(expiry.Sealed)
+	switch {
+	case sealed.Len() == 0:
+		return f, nil
+	case !s.skip:
+		at := sealed.At(0)
+		return nil, sealedError(s.archive, at.Entity, at.Time, "Leave such rows out with --skip-expired, or bring")
+	}
+	s.skipped += int64(sealed.Len())
+	rest := *f.Exclude(expiry.Sealed)
+	rest.Labels = f.Labels
+	return &rest, nil
+}
+
+func sealedError(a *schema.Archive, entity string, t chrono.Time, advice string) error {
+	return fault.Conflict.Errorf("entity %q at %s: retention has expired rows of %q there, so its rollups could not follow. "+
+		"%s the expired rows back first with `kalends archive restore %s`", entity, t.Format(a.Zone), a.Name, advice, a.Name)
+}

@@ -1,0 +1,225 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/postgres"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Write is rows for one archive.
+type Write struct {
+	Archive *schema.Archive
+	Rows    *frame.Frame
+}
+
+// request is a call of Write.
+type request struct {
+	writes  []Write
+	options Options
+	size    int
+	written Written
+	// checked has, for each archive whose rows went through a sieve, the cut that it knew.
+	checked map[int64]int64
+	done    chan error
+}
+
+func (s *Store) newRequest(options Options, writes []Write) (*request, error) {
+	r := &request{options: options, done: make(chan error, 1)}
+	for _, w := range writes {
+		if w.Rows.Len() == 0 {
+			continue
+		}
+		if err := s.check(w.Archive, w.Rows); err != nil {
+			return nil, err
+		}
+		r.writes, r.size = append(r.writes, w), r.size+w.Rows.Size()
+	}
+	return r, nil
+}
+
+func (r *request) result(err error) (Written, error) {
+	if err != nil {
+		return Written{}, err
+	}
+	for _, w := range r.writes {
+		r.written.add(w.Rows)
+	}
+	return r.written, nil
+}
+
+// Write commits rows that are in memory to any number of archives, all or none.
+// Calls that come while a commit is under way share the next one.
+func (s *Store) Write(ctx context.Context, options Options, writes ...Write) (Written, error) {
+	r, err := s.newRequest(options, writes)
+	if err != nil || len(r.writes) == 0 {
+		return Written{}, err
+	}
+	idle, err := s.queue.push(r)
+	if err != nil {
+		return Written{}, err
+	}
+	if idle {
+		go s.drain(context.WithoutCancel(ctx))
+	}
+	select {
+	case err := <-r.done:
+		return r.result(err)
+	case <-ctx.Done():
+		return Written{}, ctx.Err()
+	}
+}
+
+// WriteTx is Write as the last step of the caller's transaction, which must be READ COMMITTED.
+func (s *Store) WriteTx(ctx context.Context, tx pgx.Tx, options Options, writes ...Write) (Written, error) {
+	r, err := s.newRequest(options, writes)
+	if err != nil || len(r.writes) == 0 {
+		return Written{}, err
+	}
+	q := db.New(tx)
+	return r.result(r.sifted(ctx, q, func() error {
+		_, err := s.prepare(r).commit(ctx, q)
+		return err
+	}))
+}
+
+// sifted tries a commit, and again after a look at the seals if the rows turn out to be near any.
+func (r *request) sifted(ctx context.Context, q *db.Queries, try func() error) error {
+	for {
+		if err := try(); !errors.Is(err, errUnchecked) {
+			return err
+		}
+		r.checked = map[int64]int64{}
+		for i, w := range r.writes {
+			sieve, err := newSieve(ctx, q, w.Archive, r.options)
+			if err != nil {
+				return err
+			}
+			if r.writes[i].Rows, err = sieve.pass(ctx, w.Rows); err != nil {
+				return err
+			}
+			r.written.Expired += sieve.skipped
+			if _, known := r.checked[w.Archive.ID]; !known {
+				r.checked[w.Archive.ID] = sieve.head.SealedCommit
+			}
+		}
+	}
+}
+
+// commitTimeout bounds a shared commit, which no single caller may cancel.
+const commitTimeout = time.Minute
+
+func (s *Store) drain(ctx context.Context) {
+	for {
+		requests := s.queue.pop(s.limits.SlabBytes)
+		if requests == nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+		err := s.commitRequests(ctx, requests...)
+		alone := errors.Is(err, errUnchecked) || fault.Lasting(err) // one request must not fail the others
+		for _, r := range requests {
+			if alone {
+				err = r.sifted(ctx, s.q, func() error { return s.commitRequests(ctx, r) })
+			}
+			r.done <- err
+		}
+		cancel()
+	}
+}
+
+func (s *Store) commitRequests(ctx context.Context, requests ...*request) error {
+	shipment := s.prepare(requests...)
+	err := postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
+		_, err := shipment.commit(ctx, q)
+		return err
+	})
+	if err == nil {
+		s.labelled.add(shipment.keyLabelled)
+	}
+	return err
+}
+
+// shipment is requests merged and encoded, with a parcel for each archive.
+type shipment struct {
+	parcels     []parcel
+	labels      labelChanges
+	keyLabelled []labelKey
+}
+
+func (s *Store) prepare(requests ...*request) shipment {
+	sh := shipment{labels: labelChanges{}}
+	frames := map[int64][]*frame.Frame{}
+	for _, r := range requests {
+		for _, w := range r.writes {
+			id := w.Archive.ID
+			if frames[id] == nil {
+				sh.parcels = append(sh.parcels, parcel{draft: &draft{archive: w.Archive}, checked: r.checked[id]})
+			}
+			rows := *w.Rows
+			if rows.Labels = nil; r.options.KeyLabels {
+				sh.keyLabelled = s.labelled.addNew(sh.keyLabelled, sh.labels, id, w.Rows.Labels)
+			} else {
+				sh.labels.add(id, w.Rows.Labels)
+			}
+			frames[id] = append(frames[id], &rows)
+		}
+	}
+	for i := range sh.parcels {
+		p := &sh.parcels[i]
+		encoded, _ := s.encode(p.archive.ID, frame.LastWins, frames[p.archive.ID]) // only Refuse can fail
+		p.inline, p.changed = encoded.segments, encoded.footprint
+	}
+	return sh
+}
+
+func (sh shipment) commit(ctx context.Context, q *db.Queries) (map[int64]Head, error) {
+	if err := sh.labels.save(ctx, q); err != nil {
+		return nil, err
+	}
+	return commit(ctx, q, sh.parcels...)
+}
+
+// maxQueued is how many bytes of rows may wait for a commit.
+const maxQueued = 256 << 20
+
+// queue holds the requests that wait for the one goroutine that commits them.
+type queue struct {
+	mu       sync.Mutex
+	waiting  []*request
+	size     int
+	draining bool
+}
+
+// push reports whether the caller has to start that goroutine.
+func (q *queue) push(r *request) (idle bool, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.size > maxQueued {
+		return false, fault.Overloaded.Errorf("writes are coming faster than PostgreSQL commits them. Try again shortly")
+	}
+	q.waiting, q.size = append(q.waiting, r), q.size+r.size
+	idle, q.draining = !q.draining, true
+	return idle, nil
+}
+
+// pop takes the oldest requests, about limit bytes of them. After it returns nil, the goroutine must end.
+func (q *queue) pop(limit int) []*request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var taken []*request
+	for size := 0; len(q.waiting) > 0 && size < limit; q.waiting[0], q.waiting = nil, q.waiting[1:] {
+		r := q.waiting[0]
+		taken, size, q.size = append(taken, r), size+r.size, q.size-r.size
+	}
+	q.draining = taken != nil
+	return taken
+}
