@@ -11,25 +11,223 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 )
 
-const addChange = `-- name: AddChange :exec
-INSERT INTO kalends.changes (rollup_id, entities, spans, origin)
-VALUES ($1, $2, $3, $4)
+const getChangesThrough = `-- name: GetChangesThrough :one
+SELECT range_agg(span) FILTER (WHERE origin IS NULL)::tstzmultirange AS fresh,
+       range_agg(span) FILTER (WHERE origin IS NOT NULL)::tstzmultirange AS widened
+FROM (SELECT unnest(spans) AS span, origin FROM kalends.changes
+      WHERE rollup_id = $1 AND coalesce(origin, id) <= $2::bigint) pending
 `
 
-type AddChangeParams struct {
+type GetChangesThroughRow struct {
+	Fresh   chrono.Set
+	Widened chrono.Set
+}
+
+// The time of the changes that stem from those up to an id.
+func (q *Queries) GetChangesThrough(ctx context.Context, rollupID int64, lastID int64) (GetChangesThroughRow, error) {
+	row := q.db.QueryRow(ctx, getChangesThrough, rollupID, lastID)
+	var i GetChangesThroughRow
+	err := row.Scan(&i.Fresh, &i.Widened)
+	return i, err
+}
+
+const getLastChange = `-- name: GetLastChange :one
+SELECT coalesce(max(id), 0)::bigint FROM kalends.changes WHERE rollup_id = $1
+`
+
+func (q *Queries) GetLastChange(ctx context.Context, rollupID int64) (int64, error) {
+	row := q.db.QueryRow(ctx, getLastChange, rollupID)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
+type InsertChangesParams struct {
 	RollupID int64
 	Entities []string
 	Spans    chrono.Set
-	Origin   *int64
 }
 
-// NULL entities mean all of them.
-func (q *Queries) AddChange(ctx context.Context, arg AddChangeParams) error {
-	_, err := q.db.Exec(ctx, addChange,
-		arg.RollupID,
-		arg.Entities,
-		arg.Spans,
-		arg.Origin,
-	)
-	return err
+type InsertWidenedChangesParams struct {
+	RollupID   int64
+	Entities   []string
+	Spans      chrono.Set
+	Origin     *int64
+	RecordedAt chrono.Time
+}
+
+const listChainChanges = `-- name: ListChainChanges :many
+SELECT id, rollup_id, entities, spans, origin, recorded_at FROM kalends.changes
+WHERE rollup_id = ANY ($1::bigint[])
+  AND (entities IS NULL OR $2::text[] IS NULL OR entities && $2::text[])
+ORDER BY id
+`
+
+// One statement, so that a change which a run is moving up the chain is seen on one level or the other.
+func (q *Queries) ListChainChanges(ctx context.Context, rollupIds []int64, entities []string) ([]KalendsChange, error) {
+	rows, err := q.db.Query(ctx, listChainChanges, rollupIds, entities)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []KalendsChange
+	for rows.Next() {
+		var i KalendsChange
+		if err := rows.Scan(
+			&i.ID,
+			&i.RollupID,
+			&i.Entities,
+			&i.Spans,
+			&i.Origin,
+			&i.RecordedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listChangeTimes = `-- name: ListChangeTimes :many
+SELECT rollup_id, spans, count(*) AS changes, min(recorded_at)::timestamptz AS recorded_at
+FROM kalends.changes GROUP BY rollup_id, spans
+`
+
+type ListChangeTimesRow struct {
+	RollupID   int64
+	Spans      chrono.Set
+	Changes    int64
+	RecordedAt chrono.Time
+}
+
+func (q *Queries) ListChangeTimes(ctx context.Context) ([]ListChangeTimesRow, error) {
+	rows, err := q.db.Query(ctx, listChangeTimes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListChangeTimesRow
+	for rows.Next() {
+		var i ListChangeTimesRow
+		if err := rows.Scan(
+			&i.RollupID,
+			&i.Spans,
+			&i.Changes,
+			&i.RecordedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listChangedRollups = `-- name: ListChangedRollups :many
+SELECT DISTINCT rollup_id FROM kalends.changes
+`
+
+func (q *Queries) ListChangedRollups(ctx context.Context) ([]int64, error) {
+	rows, err := q.db.Query(ctx, listChangedRollups)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var rollup_id int64
+		if err := rows.Scan(&rollup_id); err != nil {
+			return nil, err
+		}
+		items = append(items, rollup_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listNewChanges = `-- name: ListNewChanges :many
+SELECT id, rollup_id, entities, spans, origin, recorded_at FROM kalends.changes WHERE rollup_id = $1 AND origin IS NULL ORDER BY id LIMIT $2
+`
+
+func (q *Queries) ListNewChanges(ctx context.Context, rollupID int64, rowLimit int32) ([]KalendsChange, error) {
+	rows, err := q.db.Query(ctx, listNewChanges, rollupID, rowLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []KalendsChange
+	for rows.Next() {
+		var i KalendsChange
+		if err := rows.Scan(
+			&i.ID,
+			&i.RollupID,
+			&i.Entities,
+			&i.Spans,
+			&i.Origin,
+			&i.RecordedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listWidenedChanges = `-- name: ListWidenedChanges :many
+SELECT id, rollup_id, entities, spans, origin, recorded_at FROM kalends.changes WHERE rollup_id = $1 AND origin IS NOT NULL AND spans && $2::tstzmultirange ORDER BY id
+`
+
+func (q *Queries) ListWidenedChanges(ctx context.Context, rollupID int64, spans chrono.Set) ([]KalendsChange, error) {
+	rows, err := q.db.Query(ctx, listWidenedChanges, rollupID, spans)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []KalendsChange
+	for rows.Next() {
+		var i KalendsChange
+		if err := rows.Scan(
+			&i.ID,
+			&i.RollupID,
+			&i.Entities,
+			&i.Spans,
+			&i.Origin,
+			&i.RecordedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const subtractChanges = `-- name: SubtractChanges :one
+WITH cleared AS (
+    DELETE FROM kalends.changes c WHERE c.id = ANY ($1::bigint[]) AND c.spans <@ $2::tstzmultirange RETURNING c.id
+), cut AS (
+    UPDATE kalends.changes c SET spans = c.spans - $2::tstzmultirange
+    WHERE c.id = ANY ($1::bigint[]) AND NOT c.spans <@ $2::tstzmultirange RETURNING c.id
+)
+SELECT ((SELECT count(*) FROM cleared) + (SELECT count(*) FROM cut))::bigint AS found
+`
+
+// Takes time out of changes, and counts those that were still there. The caller holds the rollup's row.
+func (q *Queries) SubtractChanges(ctx context.Context, ids []int64, spans chrono.Set) (int64, error) {
+	row := q.db.QueryRow(ctx, subtractChanges, ids, spans)
+	var found int64
+	err := row.Scan(&found)
+	return found, err
 }

@@ -8,6 +8,15 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 )
 
+type KalendsChange struct {
+	ID         int64
+	RollupID   int64
+	Entities   []string
+	Spans      chrono.Set
+	Origin     *int64
+	RecordedAt chrono.Time
+}
+
 type KalendsRun struct {
 	ID          int64
 	Pipeline    string

@@ -97,7 +97,7 @@ func (l *labelled) add(keys []labelKey) {
 
 func rootIDs(a *schema.Archive) []int64 {
 	var ids []int64
-	for _, root := range roots(a) {
+	for _, root := range a.Roots() {
 		ids = append(ids, root.ID)
 	}
 	return ids

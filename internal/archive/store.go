@@ -118,7 +118,7 @@ func storable(text string) bool { return utf8.ValidString(text) && strings.Index
 // check is the last guard of every write. Readers of files check earlier, to name the line.
 func (s *Store) check(a *schema.Archive, f *frame.Frame) error {
 	if a.Rollup != nil {
-		return fault.Invalid.Errorf("%q is a rollup, whose rows are computed. Write to %q", a.Name, roots(a)[0].Name)
+		return fault.Invalid.Errorf("%q is a rollup, whose rows are computed. Write to %q", a.Name, a.Roots()[0].Name)
 	}
 	for _, entity := range f.Entities {
 		if err := CheckEntity(entity); err != nil {
@@ -150,16 +150,4 @@ func checkColumn(a *schema.Archive, c *frame.Column) error {
 		}
 	}
 	return nil
-}
-
-// roots returns the archives from which a rollup's rows come, or an archive itself.
-func roots(a *schema.Archive) []*schema.Archive {
-	if a.Rollup == nil {
-		return []*schema.Archive{a}
-	}
-	var all []*schema.Archive
-	for _, source := range a.Rollup.Sources {
-		all = append(all, roots(source.Archive)...)
-	}
-	return all
 }
