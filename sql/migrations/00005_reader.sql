@@ -102,9 +102,7 @@ BEGIN
         code := kalends.varint(data, at + 1);
         bytes := substr(bytes, 1, get_byte(data, at)) || substr(data, at + 2 + (code & 15)::int, (code >> 4)::int);
         at := at + 1 + (code & 15) + (code >> 4);
-        -- PostgreSQL's text cannot hold a NUL, so that becomes U+FFFD.
-        item := convert_from(CASE WHEN position('\x00' IN bytes) = 0 THEN bytes
-            ELSE decode(replace(regexp_replace(encode(bytes, 'hex'), '..', ' \&', 'g'), ' 00', 'efbfbd'), 'hex') END, 'UTF8');
+        item := convert_from(bytes, 'UTF8');
         result := result || item;
         EXIT WHEN item = last;
     END LOOP;
