@@ -144,7 +144,8 @@ CREATE FUNCTION kalends.open_segment(segment bigint, wanted tstzmultirange, enti
 RETURNS TABLE (total int, first int, stop int, times bigint[], entities text[], labels jsonb[], bodies bytea[], powers float8[])
 LANGUAGE plpgsql STABLE SECURITY DEFINER ROWS 1 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    data bytea; archive bigint; at int; keys text[]; ends bigint[]; place int; body bytea; early int; late int;
+    data bytea; archive bigint; at int; keys text[]; ends bigint[]; place int; early int; late int;
+    key text; tags jsonb; size int; body bytea;
 BEGIN
     IF isempty(wanted) THEN
         RETURN;
@@ -188,12 +189,24 @@ BEGIN
         ends := ARRAY[first, stop];
     END IF;
 
-    SELECT array_agg(each_row.key), array_agg(each_row.labels) INTO entities, labels FROM (
-        SELECT key, generate_series(start, finish - 1), coalesce((
+    FOR key, tags, size IN
+        SELECT run.key, coalesce((
             SELECT jsonb_object_agg(pair.key, pair.value ORDER BY array_position(labelled_in, l.archive_id))
             FROM kalends.labels l, jsonb_each(l.labels) pair
-            WHERE l.archive_id = ANY(labelled_in) AND l.entity = run.key COLLATE "C"), '{}') AS labels
-        FROM unnest(keys, ends[:cardinality(keys)], ends[2:]) run (key, start, finish)) each_row;
+            WHERE l.archive_id = ANY(labelled_in) AND l.entity = run.key COLLATE "C"), '{}'), run.finish - run.start
+        FROM unnest(keys, ends[:cardinality(keys)], ends[2:]) run (key, start, finish)
+    LOOP
+        -- Joining arrays copies both, while appending one item does not.
+        IF size >= 64 THEN
+            entities := entities || array_fill(key, ARRAY[size]);
+            labels := labels || array_fill(tags, ARRAY[size]);
+        ELSE
+            FOR i IN 1..size LOOP
+                entities := entities || key;
+                labels := labels || tags;
+            END LOOP;
+        END IF;
+    END LOOP;
 
     bodies := array_fill(NULL::bytea, ARRAY[cardinality(names)]);
     powers := array_fill(NULL::float8, ARRAY[cardinality(names)]);
