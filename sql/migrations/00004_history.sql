@@ -18,7 +18,7 @@ CREATE TABLE kalends.histories (
     created_at     timestamptz NOT NULL DEFAULT now(),
     -- The marker: the earliest end among the entries, or NULL if there are none.
     min_t2         timestamptz,
-    -- The earliest start among the entries that aggregation has yet to see, and the appends that brought them.
+    -- The earliest start among the entries that aggregation has yet to see, and how many appends brought them: 0, 1, or 2 for more.
     unmerged_since timestamptz,
     unmerged       integer NOT NULL DEFAULT 0,
     entity_type    text COLLATE "C" NOT NULL,
@@ -46,9 +46,10 @@ CREATE TABLE kalends.history_entries (
     PRIMARY KEY (history_id, t2, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
 
--- Aggregation's queue. Each append adds one row, for the histories that it was the first to touch since a pass.
+-- Aggregation's queue. An append adds the histories that it is the first to touch since a pass, a thousand to a row.
 CREATE TABLE kalends.merge_queue (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    size        integer NOT NULL,
     history_ids bigint[] NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
@@ -88,3 +89,9 @@ CREATE TABLE kalends.snapshots (
 );
 
 CREATE INDEX snapshots_age ON kalends.snapshots (taken_at, entity_type, eid);
+
+-- The moment of the snapshots that are being taken, for the run after a crash to finish them.
+CREATE TABLE kalends.pending_snapshots (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    taken_at timestamptz NOT NULL
+);

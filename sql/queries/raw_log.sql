@@ -1,0 +1,35 @@
+-- name: AddRawChunk :exec
+INSERT INTO kalends.raw_log (entity_type, received_at, earliest, latest, datapoints, lines)
+VALUES (@entity_type, @received_at, @earliest, @latest, @datapoints, @lines);
+
+-- name: RawChunksBefore :many
+SELECT * FROM kalends.raw_log WHERE entity_type = @entity_type AND id < @before ORDER BY id DESC LIMIT @max_rows;
+
+-- name: RawChunks :many
+SELECT * FROM kalends.raw_log WHERE id = ANY (@ids::bigint[]) ORDER BY id;
+
+-- name: OldRawChunks :many
+-- The chunks that hold a datapoint from before the cut, oldest first.
+SELECT id, earliest, latest, datapoints FROM kalends.raw_log
+WHERE earliest < @cut AND id <= @last AND (earliest, id) > (@after_earliest::timestamptz, @after_id::bigint)
+ORDER BY earliest, id LIMIT @max_rows;
+
+-- name: RawLogEnd :one
+SELECT coalesce(max(id), 0)::bigint FROM kalends.raw_log;
+
+-- name: DeleteRawChunks :many
+-- Deletes those of the chunks that lie wholly before the cut, and returns the others.
+WITH deleted AS (DELETE FROM kalends.raw_log d WHERE d.id = ANY (@ids::bigint[]) AND d.latest < @cut)
+SELECT r.id FROM kalends.raw_log r WHERE r.id = ANY (@ids::bigint[]) AND r.latest >= @cut;
+
+-- name: TrimRawChunk :exec
+UPDATE kalends.raw_log SET earliest = @earliest, datapoints = @datapoints, lines = @lines WHERE id = @id;
+
+-- name: PendingArchiveFile :one
+SELECT path, cut, chunk_ids FROM kalends.pending_archive_file;
+
+-- name: SetPendingArchiveFile :exec
+INSERT INTO kalends.pending_archive_file (path, cut, chunk_ids) VALUES (@path, @cut, @chunk_ids);
+
+-- name: ClearPendingArchiveFile :exec
+DELETE FROM kalends.pending_archive_file;
