@@ -89,7 +89,7 @@ SELECT EXISTS (SELECT FROM kalends.histories WHERE entity_type = @entity_type AN
 
 -- name: SearchEntities :many
 SELECT DISTINCT eid FROM kalends.histories
-WHERE entity_type = @entity_type AND eid > @after AND strpos(lower(eid), lower(@search::text COLLATE "C")) > 0
+WHERE entity_type = @entity_type AND eid > @after AND strpos(lower(eid COLLATE "default"), lower(@search::text)) > 0
 ORDER BY eid LIMIT @max_rows;
 
 -- name: CountEntities :one

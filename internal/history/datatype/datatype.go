@@ -38,9 +38,6 @@ const (
 // Primitives are the kinds that are types by themselves.
 var Primitives = []Kind{Tag, Binary, String, Int, Int64, Float, Time, IPv4, IPv6, MAC, JSON, Special}
 
-// IDKinds are the kinds that an entity's id can have.
-var IDKinds = []Kind{String, Int, IPv4, IPv6, MAC}
-
 // Type is a data type.
 type Type struct {
 	Kind Kind

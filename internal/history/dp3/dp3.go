@@ -97,7 +97,7 @@ type TimeseriesParams struct {
 
 // Series is one measured quantity of a timeseries.
 type Series struct {
-	Kind datatype.Kind `json:"data_type"`
+	Kind datatype.Kind `json:"data_type" required:"true" enum:"int,int64,float,time"`
 }
 
 // Sampling says how the samples of a timeseries get their times.
