@@ -9,6 +9,44 @@ import (
 	"context"
 )
 
+// iteratorForAppendEntries implements pgx.CopyFromSource.
+type iteratorForAppendEntries struct {
+	rows                 []AppendEntriesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAppendEntries) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAppendEntries) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].HistoryID,
+		r.rows[0].T1,
+		r.rows[0].T2,
+		r.rows[0].ConfidenceSum,
+		r.rows[0].Datapoints,
+		r.rows[0].Value,
+		r.rows[0].Sources,
+	}, nil
+}
+
+func (r iteratorForAppendEntries) Err() error {
+	return nil
+}
+
+func (q *Queries) AppendEntries(ctx context.Context, arg []AppendEntriesParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"kalends", "history_entries"}, []string{"history_id", "t1", "t2", "confidence_sum", "datapoints", "value", "sources"}, &iteratorForAppendEntries{rows: arg})
+}
+
 // iteratorForInsertChanges implements pgx.CopyFromSource.
 type iteratorForInsertChanges struct {
 	rows                 []InsertChangesParams
@@ -123,4 +161,78 @@ func (r iteratorForInsertWidenedChanges) Err() error {
 
 func (q *Queries) InsertWidenedChanges(ctx context.Context, arg []InsertWidenedChangesParams) (int64, error) {
 	return q.db.CopyFrom(ctx, []string{"kalends", "changes"}, []string{"rollup_id", "entities", "spans", "origin", "recorded_at"}, &iteratorForInsertWidenedChanges{rows: arg})
+}
+
+// iteratorForStoreRuns implements pgx.CopyFromSource.
+type iteratorForStoreRuns struct {
+	rows                 []StoreRunsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForStoreRuns) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForStoreRuns) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].HistoryID,
+		r.rows[0].ID,
+		r.rows[0].T1,
+		r.rows[0].T2,
+		r.rows[0].ConfidenceSum,
+		r.rows[0].Datapoints,
+		r.rows[0].Value,
+		r.rows[0].Sources,
+	}, nil
+}
+
+func (r iteratorForStoreRuns) Err() error {
+	return nil
+}
+
+func (q *Queries) StoreRuns(ctx context.Context, arg []StoreRunsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"kalends", "history_entries"}, []string{"history_id", "id", "t1", "t2", "confidence_sum", "datapoints", "value", "sources"}, &iteratorForStoreRuns{rows: arg})
+}
+
+// iteratorForStoreSnapshots implements pgx.CopyFromSource.
+type iteratorForStoreSnapshots struct {
+	rows                 []StoreSnapshotsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForStoreSnapshots) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForStoreSnapshots) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].TakenAt,
+		r.rows[0].EntityType,
+		r.rows[0].Eid,
+		r.rows[0].Attributes,
+	}, nil
+}
+
+func (r iteratorForStoreSnapshots) Err() error {
+	return nil
+}
+
+func (q *Queries) StoreSnapshots(ctx context.Context, arg []StoreSnapshotsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"kalends", "snapshots"}, []string{"taken_at", "entity_type", "eid", "attributes"}, &iteratorForStoreSnapshots{rows: arg})
 }

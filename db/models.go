@@ -17,6 +17,31 @@ type KalendsChange struct {
 	RecordedAt chrono.Time
 }
 
+type KalendsHistory struct {
+	ID            int64
+	Revision      int64
+	CreatedAt     chrono.Time
+	MinT2         *chrono.Time
+	UnmergedSince *chrono.Time
+	Unmerged      int32
+	EntityType    string
+	Eid           string
+	Attr          string
+	Value         []byte
+	UpdatedAt     chrono.Time
+	Replayed      bool
+}
+
+type KalendsRawLog struct {
+	ID         int64
+	ReceivedAt chrono.Time
+	Earliest   chrono.Time
+	Latest     chrono.Time
+	Datapoints int32
+	EntityType string
+	Lines      []byte
+}
+
 type KalendsRun struct {
 	ID          int64
 	Pipeline    string
@@ -42,4 +67,11 @@ type KalendsRun struct {
 	StartedAt   *chrono.Time
 	EndedAt     *chrono.Time
 	SeenAt      chrono.Time
+}
+
+type KalendsSnapshot struct {
+	TakenAt    chrono.Time
+	EntityType string
+	Eid        string
+	Attributes []byte
 }

@@ -26,7 +26,7 @@ CREATE TABLE kalends.histories (
     attr           text COLLATE "C" NOT NULL,
     -- A plain attribute has no entries, and keeps its value here.
     value          json,
-    updated_at     timestamptz,
+    updated_at     timestamptz NOT NULL DEFAULT now(),
     replayed       boolean NOT NULL DEFAULT false,
     UNIQUE (entity_type, eid, attr)
 ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.05);

@@ -7,7 +7,7 @@ WITH touched AS (
         (entity_type, eid, attr, created_at, min_t2, unmerged_since, unmerged, value, updated_at, replayed)
     SELECT s.entity_type, s.eid, s.attr, @now::timestamptz, nullif(s.min_t2, 'infinity'),
            nullif(s.since, 'infinity'), (s.since < 'infinity')::integer,
-           nullif(s.value, '')::json, CASE WHEN s.value <> '' THEN @updated_at::timestamptz END, @replayed::boolean
+           nullif(s.value, '')::json, @updated_at::timestamptz, @replayed::boolean
     FROM (SELECT unnest(@entity_types::text[]) AS entity_type, unnest(@eids::text[]) AS eid, unnest(@attrs::text[]) AS attr,
                  unnest(@min_t2s::timestamptz[]) AS min_t2, unnest(@unmerged_since::timestamptz[]) AS since,
                  unnest(@plain_values::text[]) AS value) AS s

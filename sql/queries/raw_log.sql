@@ -17,10 +17,11 @@ ORDER BY earliest, id LIMIT @max_rows;
 -- name: RawLogEnd :one
 SELECT coalesce(max(id), 0)::bigint FROM kalends.raw_log;
 
--- name: DeleteRawChunks :many
--- Deletes those of the chunks that lie wholly before the cut, and returns the others.
-WITH deleted AS (DELETE FROM kalends.raw_log d WHERE d.id = ANY (@ids::bigint[]) AND d.latest < @cut)
-SELECT r.id FROM kalends.raw_log r WHERE r.id = ANY (@ids::bigint[]) AND r.latest >= @cut;
+-- name: DeleteRawChunks :one
+-- Deletes those of the chunks that lie wholly before the cut, and returns the ids of the others.
+WITH deleted AS (DELETE FROM kalends.raw_log d WHERE d.id = ANY (@ids::bigint[]) AND d.latest < @cut RETURNING d.datapoints)
+SELECT (SELECT coalesce(sum(datapoints), 0) FROM deleted)::bigint AS datapoints,
+       ARRAY(SELECT r.id FROM kalends.raw_log r WHERE r.id = ANY (@ids::bigint[]) AND r.latest >= @cut)::bigint[] AS straddling;
 
 -- name: TrimRawChunk :exec
 UPDATE kalends.raw_log SET earliest = @earliest, datapoints = @datapoints, lines = @lines WHERE id = @id;

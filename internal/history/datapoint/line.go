@@ -1,6 +1,7 @@
 package datapoint
 
 import (
+	"bytes"
 	"strings"
 	"time"
 
@@ -76,4 +77,20 @@ func FileEnd(name string) chrono.Time {
 		return chrono.Of(t)
 	}
 	return 0
+}
+
+// Filter picks datapoints. An empty field matches any.
+type Filter struct{ Key, Attr, Source string }
+
+// Matcher returns a test for the lines that AppendLine wrote for a type. It needs no parsing, as their layout is fixed.
+func (f Filter) Matcher(t *dp3.EntityType) func(line []byte) bool {
+	attr := []byte(`{"attr":"` + f.Attr + `"`)
+	source := []byte(`"src":` + datatype.Quote(f.Source).String())
+	key := []byte(`,"id":` + t.JSONID(f.Key).String() + `,"type":"` + t.ID + "\"}\n")
+	return func(line []byte) bool {
+		first, rest, _ := bytes.Cut(line, []byte(","))
+		return (f.Attr == "" || bytes.Equal(first, attr)) &&
+			(f.Source == "" || bytes.HasPrefix(rest, source)) &&
+			(f.Key == "" || bytes.HasSuffix(line, key))
+	}
 }

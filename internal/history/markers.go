@@ -1,0 +1,86 @@
+package history
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/history/dp3"
+)
+
+// RepairMode says what a repair does about missing markers.
+type RepairMode string
+
+// The modes.
+const (
+	Count RepairMode = "count"
+	Fill  RepairMode = "fill"
+)
+
+// Unmarked counts the markers of one entity type that are missing, or that a repair filled.
+type Unmarked struct {
+	EntityType string `json:"entity_type"`
+	Records    int64  `json:"records"`
+	Markers    int64  `json:"markers"`
+}
+
+// RepairMarkers counts or fills the markers that are missing from histories with entries.
+// With no entity types it takes all of them.
+func (s *Service) RepairMarkers(ctx context.Context, mode RepairMode, entityTypes []string) ([]Unmarked, error) {
+	if mode != Count && mode != Fill {
+		return nil, fault.Invalid.Errorf("the mode cannot be %q. Use count or fill", mode)
+	}
+	config, err := s.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range entityTypes {
+		if _, err := config.Type(id); err != nil {
+			return nil, err
+		}
+	}
+	result := []Unmarked{}
+	for _, t := range config.Types() {
+		if len(entityTypes) > 0 && !slices.Contains(entityTypes, t.ID) {
+			continue
+		}
+		unmarked, err := s.repairType(ctx, mode, t)
+		if err != nil {
+			return nil, err
+		}
+		result = append(result, unmarked)
+	}
+	return result, nil
+}
+
+// repairType keeps each master record within one transaction.
+func (s *Service) repairType(ctx context.Context, mode RepairMode, t *dp3.EntityType) (Unmarked, error) {
+	unmarked := Unmarked{EntityType: t.ID}
+	for after, more := "", true; more; {
+		err := s.inBatch(ctx, func(q *db.Queries) error {
+			records, err := q.UnmarkedRecords(ctx, t.ID, after, batchSize)
+			var ids []int64
+			for _, record := range records {
+				ids, after = append(ids, record.HistoryIds...), record.Eid
+			}
+			more = len(records) == batchSize
+			unmarked.Records, unmarked.Markers = unmarked.Records+int64(len(records)), unmarked.Markers+int64(len(ids))
+			if err != nil || mode == Count {
+				return err
+			}
+			if _, err := q.LockHistories(ctx, ids); err != nil {
+				return err
+			}
+			// What came without a marker has not been aggregated either.
+			if err := q.QueueWholeHistories(ctx, ids); err != nil {
+				return err
+			}
+			return q.RefreshMarkers(ctx, false, ids)
+		})
+		if err != nil {
+			return unmarked, err
+		}
+	}
+	return unmarked, nil
+}
