@@ -29,6 +29,12 @@ type Section interface {
 	Apply(ctx context.Context, tx *Tx, cfg *config.Config, report *Report) error
 }
 
+// Preparer is a Section with work to do before the archives and rollups are applied,
+// such as creating an archive that a rollup of the same configuration reads.
+type Preparer interface {
+	Prepare(ctx context.Context, tx *Tx, cfg *config.Config, report *Report) error
+}
+
 // Report is the difference between a configuration and what was stored.
 type Report struct {
 	Changes  []Change `json:"changes"`
@@ -67,13 +73,8 @@ func (c *Catalog) Apply(ctx context.Context, cfg *config.Config, options ApplyOp
 	report := &Report{Changes: []Change{}}
 	err := c.write(ctx, func(tx *Tx) error {
 		tx.DryRun = options.DryRun
-		if err := tx.apply(ctx, cfg, report); err != nil {
+		if err := tx.applyWith(ctx, cfg, report, sections); err != nil {
 			return err
-		}
-		for _, section := range sections {
-			if err := section.Apply(ctx, tx, cfg, report); err != nil {
-				return err
-			}
 		}
 		if len(report.Changes) > 0 {
 			tx.models[counter.Global] = true
@@ -93,6 +94,25 @@ func (c *Catalog) Apply(ctx context.Context, cfg *config.Config, options ApplyOp
 	default:
 		return nil, err
 	}
+}
+
+func (tx *Tx) applyWith(ctx context.Context, cfg *config.Config, report *Report, sections []Section) error {
+	for _, section := range sections {
+		if preparer, ok := section.(Preparer); ok {
+			if err := preparer.Prepare(ctx, tx, cfg, report); err != nil {
+				return err
+			}
+		}
+	}
+	if err := tx.apply(ctx, cfg, report); err != nil {
+		return err
+	}
+	for _, section := range sections {
+		if err := section.Apply(ctx, tx, cfg, report); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // conclude returns nil if the transaction is to commit.

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type Config struct {
 	EntityTypes, HistoryManager, Snapshots Node
 	// Others are the files of a DP³ directory, unread.
 	Others []File
+	// TimeZone is the first that a file gives as its default, if any does.
+	TimeZone string
 
 	names   []string // in the order of the files
 	entries map[string]*entry
@@ -52,6 +55,9 @@ func Parse(files []File) (*Config, error) {
 	return c, nil
 }
 
+// Declares reports whether the files define an archive or a rollup with a name.
+func (c *Config) Declares(name string) bool { return c.entries[name] != nil }
+
 func stem(file File) string {
 	return strings.ToLower(strings.TrimSuffix(path.Base(file.Name), path.Ext(file.Name)))
 }
@@ -69,6 +75,7 @@ func (c *Config) add(file File) error {
 	if err := root.Decode(&content); err != nil {
 		return err
 	}
+	c.TimeZone = cmp.Or(c.TimeZone, string(content.TimeZone))
 	for _, a := range content.Archives {
 		if err := c.declare(a.Key, &entry{at: a.At, fileZone: content.TimeZone, archive: &a.Value}); err != nil {
 			return err
