@@ -110,6 +110,17 @@ func (q *Queries) EntitySnapshots(ctx context.Context, arg EntitySnapshotsParams
 	return items, nil
 }
 
+const hasSnapshots = `-- name: HasSnapshots :one
+SELECT EXISTS (SELECT FROM kalends.snapshots)
+`
+
+func (q *Queries) HasSnapshots(ctx context.Context) (bool, error) {
+	row := q.db.QueryRow(ctx, hasSnapshots)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const lastSnapshotted = `-- name: LastSnapshotted :one
 SELECT coalesce(max(eid), '')::text FROM kalends.snapshots WHERE taken_at = $1 AND entity_type = $2
 `

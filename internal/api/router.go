@@ -22,7 +22,9 @@ type Router struct {
 	*http.ServeMux
 	// API adds described routes that need more of huma than an Endpoint offers.
 	API huma.API
-	log *slog.Logger
+	// Home, if set, answers browsers at "/". Other clients get DP³'s health check there.
+	Home http.Handler
+	log  *slog.Logger
 }
 
 // NewRouter returns a router that serves /openapi.json alone.

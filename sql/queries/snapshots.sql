@@ -46,3 +46,6 @@ DELETE FROM kalends.snapshots WHERE ctid = ANY (ARRAY(
 
 -- name: DeleteEntitySnapshots :exec
 DELETE FROM kalends.snapshots WHERE entity_type = @entity_type AND eid = @eid;
+
+-- name: HasSnapshots :one
+SELECT EXISTS (SELECT FROM kalends.snapshots);

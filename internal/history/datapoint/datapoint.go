@@ -192,3 +192,22 @@ func (s *Sent) interval(a *dp3.Attribute) (t1, t2 chrono.Time, err error) {
 	}
 	return t1, t2, nil
 }
+
+// ReadSetting reads the body {"value": …} as a datapoint that holds at one moment.
+func ReadSetting(t *dp3.EntityType, a *dp3.Attribute, key string, body []byte, now chrono.Time, source string) (Datapoint, error) {
+	var setting struct {
+		Value jsontext.Value `json:"value"`
+	}
+	if json.Unmarshal(body, &setting) != nil {
+		return Datapoint{}, fault.Invalid.Errorf(`the body must be a JSON object such as {"value": 1}`)
+	}
+	sent := Sent{
+		Type: datatype.Quote(t.ID), ID: t.JSONID(key), Attr: datatype.Quote(a.ID), Value: setting.Value,
+		T1: datatype.Quote(now.String()), Src: datatype.Quote(source),
+	}
+	d, err := sent.Check(&dp3.Config{EntityTypes: map[string]*dp3.EntityType{t.ID: t}})
+	if field, ok := errors.AsType[*dp3.FieldError](err); ok {
+		field.Field = "value"
+	}
+	return d, err
+}

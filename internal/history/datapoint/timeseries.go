@@ -1,6 +1,7 @@
 package datapoint
 
 import (
+	"strings"
 	"time"
 
 	"github.com/kalends/kalends/internal/chrono"
@@ -76,4 +77,16 @@ func checkChunk(d *Datapoint) error {
 		}
 	}
 	return nil
+}
+
+// Sample returns the i-th value of some series, as a JSON object.
+// A series that was configured after the chunk was stored is left out.
+func (c Chunk) Sample(i int, series []string) string {
+	members := make([]string, 0, len(series))
+	for _, name := range series {
+		if i < len(c.Series[name]) {
+			members = append(members, `"`+name+`":`+c.Series[name][i])
+		}
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }

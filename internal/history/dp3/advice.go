@@ -11,41 +11,42 @@ import (
 )
 
 // Advice tells when each job fires next, and warns of settings that work against each other.
-func (c *Config) Advice(now chrono.Time) []string {
-	var notes []string
+func (c *Config) Advice(now chrono.Time) Remarks {
+	var notes, warnings []string
 	for _, name := range job.Names {
 		if j := c.Jobs[name]; j != nil {
-			notes = append(notes, j.firings(name, now))
+			if firings := j.firings(now); firings != "" {
+				notes = append(notes, fmt.Sprintf("%s fires next at %s", name, firings))
+			} else {
+				warnings = append(warnings, fmt.Sprintf("the schedule of %s, %s, never fires from now on", name, j.Schedule))
+			}
 		}
 	}
 	if c.Jobs[job.Aggregation] == nil {
-		return append(notes, "Warning: history_manager is not configured, so nothing merges, cleans or archives entity history on a schedule.")
+		return Remarks{notes, append(warnings, "history_manager is not configured, so nothing merges, cleans or archives entity history on a schedule")}
 	}
 	// A year holds 53 of some weekdays and 52 of the others.
 	if firingsInAYear(c.Jobs[job.Aggregation].Firing, now)+1 < firingsInAYear(c.Jobs[job.Cleaning].Firing, now) {
-		notes = append(notes, "Warning: aggregation runs less often than cleaning, which may remove datapoints that would have joined a run. "+
-			"Make aggregation_schedule at least as frequent as datapoint_cleaning_schedule.")
+		warnings = append(warnings, "aggregation runs less often than cleaning, which may remove datapoints that would have joined a run. "+
+			"Make aggregation_schedule at least as frequent as datapoint_cleaning_schedule")
 	}
 	if snapshots := c.Jobs[job.Snapshots]; snapshots != nil {
 		if at, found := sharedMinute(c.Jobs[job.SnapshotCleaning].Firing, snapshots.Firing, now); found {
-			notes = append(notes, fmt.Sprintf("Warning: snapshot cleaning fires in the same minute as snapshots are made, first at %s. Move one of them.", at))
+			warnings = append(warnings, fmt.Sprintf("snapshot cleaning fires in the same minute as snapshots are made, first at %s. Move one of them", at))
 		}
 	}
 	if archivation := c.Jobs[job.Archivation]; archivation.ArchiveDir == "" {
-		notes = append(notes, fmt.Sprintf("Warning: there is no archive_dir, so archivation only deletes raw datapoints older than %s, and keeps no copy.", archivation.OlderThan))
+		warnings = append(warnings, fmt.Sprintf("there is no archive_dir, so archivation only deletes raw datapoints older than %s, and keeps no copy", archivation.OlderThan))
 	}
-	return notes
+	return Remarks{notes, warnings}
 }
 
-func (j *Job) firings(name job.Name, now chrono.Time) string {
+func (j *Job) firings(now chrono.Time) string {
 	var times []string
 	for _, at := range j.Firing.Firings(now, 3) {
 		times = append(times, at.Format(j.Firing.Location()))
 	}
-	if len(times) == 0 {
-		return fmt.Sprintf("Warning: the schedule of %s, %s, never fires from now on.", name, j.Schedule)
-	}
-	return fmt.Sprintf("%s fires next at %s.", name, strings.Join(times, ", "))
+	return strings.Join(times, ", ")
 }
 
 // firingsInAYear counts the days on which s fires, and multiplies by the firings of one day.

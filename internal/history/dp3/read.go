@@ -13,9 +13,9 @@ import (
 	"github.com/kalends/kalends/internal/job"
 )
 
-// Read returns the resolved configuration that results from laying files over a stored one, and notes
-// for the user. What the files omit stays as it is. An archive directory is returned as it is spelt.
-func Read(files *config.Config, stored *Config) (*Config, []string, error) {
+// Read returns the resolved configuration that results from laying files over a stored one.
+// What the files omit stays as it is. An archive directory is returned as it is spelt.
+func Read(files *config.Config, stored *Config) (*Config, Remarks, error) {
 	r := &reader{
 		next:   &Config{EntityTypes: map[string]*EntityType{}, Jobs: map[job.Name]*Job{}},
 		unused: map[string]bool{},
@@ -25,22 +25,25 @@ func Read(files *config.Config, stored *Config) (*Config, []string, error) {
 		r.next.Jobs[name] = new(*j)
 	}
 	if err := r.gather(files); err != nil {
-		return nil, nil, err
+		return nil, Remarks{}, err
 	}
 	for _, step := range []func() error{r.readEntityTypes, r.readManager, r.readSnapshots, r.next.Resolve} {
 		if err := step(); err != nil {
-			return nil, nil, err
+			return nil, Remarks{}, err
 		}
 	}
 	if len(r.unused) > 0 {
-		r.notef("These keys are accepted but unused, as kalends runs no modules and keeps no lifetimes: %s.",
+		r.notef("these keys are accepted but unused, as kalends runs no modules and keeps no lifetimes: %s",
 			strings.Join(slices.Sorted(maps.Keys(r.unused)), ", "))
 	}
 	if len(r.otherFiles) > 0 {
-		r.notef("These files configure other parts of DP³, and are unused: %s.", strings.Join(r.otherFiles, ", "))
+		r.notef("these files configure other parts of DP³, and are unused: %s", strings.Join(r.otherFiles, ", "))
 	}
-	return r.next, r.notes, nil
+	return r.next, r.Remarks, nil
 }
+
+// Remarks are what the user should know about a configuration.
+type Remarks struct{ Notes, Warnings []string }
 
 type reader struct {
 	entityTypes        config.Map[config.Node]
@@ -49,11 +52,11 @@ type reader struct {
 
 	next   *Config
 	unused map[string]bool
-	notes  []string
+	Remarks
 }
 
 func (r *reader) notef(format string, args ...any) {
-	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
 // ignore records a key that has no effect, if it is given.
@@ -134,7 +137,7 @@ func (r *reader) readManager() error {
 		return err
 	}
 	if !m.Marking.Null() {
-		r.notef("%s: mark_datapoints_schedule is deprecated and ignored, since each append sets its markers. Remove the key.", m.Marking.Place())
+		r.Warnings = append(r.Warnings, m.Marking.Place()+": mark_datapoints_schedule is deprecated and ignored, since each append sets its markers. Remove the key")
 	}
 	jobs := r.next.Jobs
 	jobs[job.Aggregation] = &Job{Schedule: schedule.Spec(m.Aggregation)}

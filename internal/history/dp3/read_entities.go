@@ -126,7 +126,7 @@ func (r *reader) readAttributes(t *EntityType, entries config.Map[config.Node]) 
 		}
 	}
 	if len(omitted) > 0 {
-		r.notef("The entity type %q keeps the attributes that its file omits: %s.", t.ID, strings.Join(slices.Sorted(maps.Keys(omitted)), ", "))
+		r.notef("the entity type %q keeps the attributes that its file omits: %s", t.ID, strings.Join(slices.Sorted(maps.Keys(omitted)), ", "))
 	}
 	return nil
 }

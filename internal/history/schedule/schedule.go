@@ -152,4 +152,3 @@ func (f *field) value(text string) (int, error) {
 	}
 	return 0, fmt.Errorf("%q is not a number from %d to %d", text, f.low, f.top)
 }
-

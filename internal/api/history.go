@@ -1,0 +1,25 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kalends/kalends/internal/history"
+	"github.com/kalends/kalends/internal/ops"
+)
+
+// ReplayInput is an archive file of raw datapoints.
+type ReplayInput struct {
+	Name string `query:"name" doc:"The file's name, for messages. Its last stamp orders the plain values of several files."`
+	Upload
+}
+
+// ReplayRoute loads an archive file into the master records.
+var ReplayRoute = Endpoint[ReplayInput, history.Replayed]{Method: http.MethodPost, Path: "/v1/history/replay", Summary: "Load an archive file into the master records"}
+
+// MountHistory adds the routes of entity history that DP³ lacks.
+func MountHistory(r *Router, entities *ops.Entities) {
+	ReplayRoute.Serve(r, func(ctx context.Context, in *ReplayInput) (history.Replayed, error) {
+		return entities.Replay(ctx, in.Name, in.Content)
+	})
+}

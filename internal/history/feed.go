@@ -1,0 +1,204 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/history/datapoint"
+	"github.com/kalends/kalends/internal/history/datatype"
+	"github.com/kalends/kalends/internal/history/dp3"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// feed is an attribute whose samples also go to an archive.
+type feed struct {
+	entityType *dp3.EntityType
+	attribute  *dp3.Attribute
+}
+
+func (f feed) String() string { return f.entityType.ID + "." + f.attribute.ID }
+
+func (f feed) wanted() catalog.Wanted {
+	return catalog.Wanted{Name: f.attribute.Archive, Columns: f.attribute.Columns(), EntityType: f.entityType.ID}
+}
+
+func feedsOf(config *dp3.Config) []feed {
+	var feeds []feed
+	for _, t := range config.Types() {
+		for _, a := range t.All() {
+			if a.Archive != "" {
+				feeds = append(feeds, feed{t, a})
+			}
+		}
+	}
+	return feeds
+}
+
+// ensureFeeds creates the archives and columns that feeds lack, and reports them.
+func ensureFeeds(ctx context.Context, tx *catalog.Tx, feeds []feed, zone string, report *catalog.Report) error {
+	before, names := tx.Snapshot(), map[string]bool{}
+	wanted := make([]catalog.Wanted, len(feeds))
+	for i, f := range feeds {
+		wanted[i], names[f.attribute.Archive] = f.wanted(), true
+		wanted[i].TimeZone = zone
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	if err := tx.Ensure(ctx, wanted...); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		var settings []schema.Setting
+		old, existed := before.Definition(name)
+		if existed {
+			settings = old.Settings()
+		}
+		change := catalog.Change{Kind: "archive", Name: name}
+		next, _ := tx.Snapshot().Definition(name)
+		for _, difference := range schema.Compare(settings, next.Settings()) {
+			change.Details = append(change.Details, difference.String())
+		}
+		comparison{report: report}.add(change, existed)
+	}
+	return nil
+}
+
+// checkFeeds refuses feeds whose samples an archive would misread, or mix up with another's.
+func checkFeeds(feeds []feed, snapshot *schema.Snapshot) error {
+	writers, types := map[[2]string]feed{}, map[string]string{}
+	for _, f := range feeds {
+		a := snapshot.ByName(f.attribute.Archive)
+		if types[a.Name] == "" {
+			types[a.Name] = cmp.Or(a.EntityType, f.entityType.ID)
+		}
+		if types[a.Name] != f.entityType.ID {
+			return fault.Invalid.Errorf("%s cannot feed the archive %q, whose entities are of the type %q. Name another archive", f, a.Name, types[a.Name])
+		}
+		if _, err := f.columnsIn(a); err != nil {
+			return err
+		}
+		for _, column := range f.attribute.Columns() {
+			if first, taken := writers[[2]string{a.Name, column.Name}]; taken {
+				return fault.Invalid.Errorf("%s and %s would both write the column %q of the archive %q. Give one of them another archive", first, f, column.Name, a.Name)
+			}
+			writers[[2]string{a.Name, column.Name}] = f
+		}
+	}
+	return nil
+}
+
+// columnsIn returns empty columns for the feed's samples, with the types that they have in its archive.
+func (f feed) columnsIn(a *schema.Archive) ([]frame.Column, error) {
+	var columns []frame.Column
+	for _, own := range f.attribute.Columns() {
+		field, _ := a.Column(own.Name)
+		if field.Type != own.Type && (field.Type != frame.Number || own.Type != frame.Integer) {
+			return nil, fault.Conflict.Errorf("%s writes the column %q as %s, but the archive %q has it as %s. Name another archive, or make the types agree",
+				f, own.Name, own.Type, a.Name, field.Type)
+		}
+		columns = append(columns, frame.Column{Field: field})
+	}
+	return columns, nil
+}
+
+// archiveWrites turns the samples of a batch into rows: an observation at its t1, and each sample of a timeseries at its start.
+func (s *Service) archiveWrites(ctx context.Context, batch []datapoint.Datapoint, now chrono.Time) ([]archive.Write, error) {
+	var feeds []feed
+	var wanted []catalog.Wanted
+	indexes := map[feed][]int{}
+	for i := range batch {
+		if f := (feed{batch[i].Type, batch[i].Attribute}); f.attribute.Archive != "" {
+			if indexes[f] == nil {
+				feeds, wanted = append(feeds, f), append(wanted, f.wanted())
+			}
+			indexes[f] = append(indexes[f], i)
+		}
+	}
+	if len(feeds) == 0 {
+		return nil, nil
+	}
+	snapshot, err := s.catalog.Ensure(ctx, wanted...)
+	if err != nil {
+		return nil, err
+	}
+	var writes []archive.Write
+	for _, f := range feeds {
+		rows := samples{archive: snapshot.ByName(f.attribute.Archive), now: now, keys: map[string]int32{}}
+		if rows.Columns, err = f.columnsIn(rows.archive); err != nil {
+			return nil, err
+		}
+		for _, i := range indexes[f] {
+			if err := rows.add(&batch[i]); err != nil {
+				return nil, &datapoint.ItemError{Index: i, Cause: err}
+			}
+		}
+		sorted, err := rows.Sort(frame.LastWins)
+		if err != nil {
+			return nil, err
+		}
+		if sorted.Len() > 0 {
+			writes = append(writes, archive.Write{Archive: rows.archive, Rows: sorted})
+		}
+	}
+	return writes, nil
+}
+
+// samples collects the rows of one feed.
+type samples struct {
+	frame.Batch
+	archive *schema.Archive
+	now     chrono.Time
+	keys    map[string]int32
+}
+
+func (s *samples) add(d *datapoint.Datapoint) error {
+	key, known := s.keys[d.Key]
+	if !known {
+		if err := archive.CheckEntity(d.Key); err != nil {
+			return &dp3.FieldError{Field: "id", Cause: err}
+		}
+		key = int32(len(s.Keys)) //nolint:gosec // a batch is limited
+		s.keys[d.Key], s.Keys = key, append(s.Keys, d.Key)
+	}
+	chunk := datapoint.Chunk{Starts: []chrono.Time{d.T1}, Series: map[string][]string{d.Attribute.ID: {d.Value}}}
+	if d.Attribute.Kind == dp3.Timeseries {
+		chunk = datapoint.Split(d.Attribute, d.T1, d.Value)
+	}
+	for _, start := range chunk.Starts {
+		if err := archive.CheckTime(s.archive, start, s.now); err != nil {
+			return &dp3.FieldError{Field: "t1", Cause: err}
+		}
+		s.Entity, s.Times = append(s.Entity, key), append(s.Times, start)
+	}
+	for i := range s.Columns {
+		for _, value := range chunk.Series[s.Columns[i].Name] {
+			appendCell(&s.Columns[i], value)
+		}
+	}
+	return nil
+}
+
+// appendCell takes a canonical value of a type that fits the column, so it cannot fail.
+func appendCell(column *frame.Column, value string) {
+	switch column.Type {
+	case frame.Integer:
+		n, _ := strconv.ParseInt(value, 10, 64)
+		column.AppendInteger(n)
+	case frame.Number:
+		x, _ := strconv.ParseFloat(value, 64)
+		column.AppendNumber(x)
+	case frame.Bool:
+		column.AppendBool(value == "true")
+	case frame.Text:
+		column.AppendText(datatype.Text(value))
+	}
+}
