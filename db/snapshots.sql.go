@@ -11,16 +11,6 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 )
 
-const beginSnapshots = `-- name: BeginSnapshots :exec
-INSERT INTO kalends.pending_snapshots (taken_at) VALUES ($1)
-ON CONFLICT (only_row) DO UPDATE SET taken_at = excluded.taken_at
-`
-
-func (q *Queries) BeginSnapshots(ctx context.Context, takenAt chrono.Time) error {
-	_, err := q.db.Exec(ctx, beginSnapshots, takenAt)
-	return err
-}
-
 const countSnapshotsBefore = `-- name: CountSnapshotsBefore :one
 SELECT count(*) FROM kalends.snapshots WHERE taken_at < $1
 `
@@ -52,15 +42,6 @@ func (q *Queries) DeleteSnapshotsBefore(ctx context.Context, cut chrono.Time, ma
 		return 0, err
 	}
 	return result.RowsAffected(), nil
-}
-
-const endSnapshots = `-- name: EndSnapshots :exec
-DELETE FROM kalends.pending_snapshots WHERE taken_at = $1
-`
-
-func (q *Queries) EndSnapshots(ctx context.Context, takenAt chrono.Time) error {
-	_, err := q.db.Exec(ctx, endSnapshots, takenAt)
-	return err
 }
 
 const entitySnapshots = `-- name: EntitySnapshots :many
@@ -187,17 +168,6 @@ func (q *Queries) LatestSnapshots(ctx context.Context, entityType string, after 
 		return nil, err
 	}
 	return items, nil
-}
-
-const pendingSnapshots = `-- name: PendingSnapshots :one
-SELECT coalesce(max(taken_at), '-infinity')::timestamptz FROM kalends.pending_snapshots
-`
-
-func (q *Queries) PendingSnapshots(ctx context.Context) (chrono.Time, error) {
-	row := q.db.QueryRow(ctx, pendingSnapshots)
-	var column_1 chrono.Time
-	err := row.Scan(&column_1)
-	return column_1, err
 }
 
 type StoreSnapshotsParams struct {

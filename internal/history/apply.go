@@ -40,14 +40,9 @@ func (s *Service) Prepare(ctx context.Context, tx *catalog.Tx, files *config.Con
 	if err != nil {
 		return err
 	}
-	next, remarks, err := dp3.Read(files, old)
+	next, remarks, err := dp3.Read(files, old, tx.Claim)
 	if err != nil {
 		return err
-	}
-	if j := next.Jobs[job.Archivation]; j != nil && j.ArchiveDir != "" {
-		if j.ArchiveDir, err = tx.Claim(j.ArchiveDir); err != nil {
-			return err
-		}
 	}
 	if err := (comparison{tx.Queries, report}).compare(ctx, old, next); err != nil {
 		return err

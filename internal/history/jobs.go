@@ -1,12 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/history/dp3"
 	"github.com/kalends/kalends/internal/job"
 )
@@ -17,6 +19,7 @@ type run struct {
 	job.Report
 	config *dp3.Config
 	dry    bool
+	began  chrono.Time
 }
 
 // Jobs returns the five jobs of entity history.
@@ -45,7 +48,7 @@ func (s *Service) job(name job.Name, work func(*run, context.Context) error) job
 			if err != nil {
 				return job.Report{}, err
 			}
-			r := &run{Service: s, config: config, dry: options.DryRun}
+			r := &run{Service: s, config: config, dry: options.DryRun, began: cmp.Or(options.At, s.clock())}
 			if err = work(r, ctx); err == nil && len(r.Lines) == 0 {
 				r.Addf("Nothing to do.")
 			}

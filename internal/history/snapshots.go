@@ -16,48 +16,22 @@ import (
 // snapshotPage is a number of histories that holds at least one whole master record.
 const snapshotPage = 2 * dp3.MaxAttributes
 
-// takeSnapshots stores the current values of every entity whose type asks for it, all at one moment.
+// takeSnapshots stores the current values of every entity whose type asks for it, all at the
+// moment when the run began. A retry has the same moment, and goes on after the last entity that has it.
 func (r *run) takeSnapshots(ctx context.Context) error {
-	settings := r.config.Jobs[job.Snapshots]
-	if settings == nil {
-		return nil
-	}
-	at, err := r.snapshotMoment(ctx, settings.Firing)
-	if err != nil {
-		return err
-	}
 	for _, t := range r.config.Types() {
 		if !t.Snapshot {
 			continue
 		}
-		taken, err := r.snapshotType(ctx, t, at)
+		taken, err := r.snapshotType(ctx, t, r.began)
 		if r.RowsWritten += taken; taken > 0 {
-			r.say(r.did("stored", "store"), "%s of %s at %s", count(taken, "snapshot"), t.ID, at)
+			r.say(r.did("stored", "store"), "%s of %s at %s", count(taken, "snapshot"), t.ID, r.began)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if r.dry {
-		return nil
-	}
-	return r.queries.EndSnapshots(ctx, at)
-}
-
-// snapshotMoment is now, unless a run broke off and the schedule has not fired since: then it is that run's.
-func (r *run) snapshotMoment(ctx context.Context, schedule *job.Schedule) (chrono.Time, error) {
-	now := r.clock()
-	pending, err := r.queries.PendingSnapshots(ctx)
-	switch {
-	case err != nil:
-		return 0, err
-	case pending.Finite() && schedule.Next(pending) > now:
-		return pending, nil
-	case r.dry:
-		return now, nil
-	default:
-		return now, r.queries.BeginSnapshots(ctx, now)
-	}
+	return nil
 }
 
 func (r *run) snapshotType(ctx context.Context, t *dp3.EntityType, at chrono.Time) (taken int64, err error) {

@@ -89,9 +89,3 @@ CREATE TABLE kalends.snapshots (
 );
 
 CREATE INDEX snapshots_age ON kalends.snapshots (taken_at, entity_type, eid);
-
--- The moment of the snapshots that are being taken, for the run after a crash to finish them.
-CREATE TABLE kalends.pending_snapshots (
-    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    taken_at timestamptz NOT NULL
-);

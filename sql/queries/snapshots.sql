@@ -1,13 +1,3 @@
--- name: BeginSnapshots :exec
-INSERT INTO kalends.pending_snapshots (taken_at) VALUES (@taken_at)
-ON CONFLICT (only_row) DO UPDATE SET taken_at = excluded.taken_at;
-
--- name: PendingSnapshots :one
-SELECT coalesce(max(taken_at), '-infinity')::timestamptz FROM kalends.pending_snapshots;
-
--- name: EndSnapshots :exec
-DELETE FROM kalends.pending_snapshots WHERE taken_at = @taken_at;
-
 -- name: LastSnapshotted :one
 -- Snapshots are taken in order of entity, so this is where a run goes on.
 SELECT coalesce(max(eid), '')::text FROM kalends.snapshots WHERE taken_at = @taken_at AND entity_type = @entity_type;

@@ -13,17 +13,16 @@ import (
 	"github.com/kalends/kalends/internal/job"
 )
 
-// Read returns the resolved configuration that results from laying files over a stored one.
-// What the files omit stays as it is. An archive directory is returned as it is spelt.
-func Read(files *config.Config, stored *Config) (*Config, Remarks, error) {
+// Read returns the resolved configuration that results from laying files over a stored one, which it shares parts with.
+// What the files omit stays as it is. If they name an archive directory, claim returns its absolute path.
+func Read(files *config.Config, stored *Config, claim func(dir string) (string, error)) (*Config, Remarks, error) {
 	r := &reader{
 		next:   &Config{EntityTypes: map[string]*EntityType{}, Jobs: map[job.Name]*Job{}},
 		unused: map[string]bool{},
+		claim:  claim,
 	}
 	maps.Copy(r.next.EntityTypes, stored.EntityTypes)
-	for name, j := range stored.Jobs {
-		r.next.Jobs[name] = new(*j)
-	}
+	maps.Copy(r.next.Jobs, stored.Jobs)
 	if err := r.gather(files); err != nil {
 		return nil, Remarks{}, err
 	}
@@ -50,6 +49,7 @@ type reader struct {
 	manager, snapshots config.Node
 	otherFiles         []string
 
+	claim  func(string) (string, error)
 	next   *Config
 	unused map[string]bool
 	Remarks
@@ -128,7 +128,7 @@ type managerFormat struct {
 	} `json:"datapoint_archivation" required:"true"`
 }
 
-func (r *reader) readManager() error {
+func (r *reader) readManager() (err error) {
 	if entries, err := r.manager.Entries(); err != nil || len(entries) == 0 {
 		return err
 	}
@@ -138,6 +138,11 @@ func (r *reader) readManager() error {
 	}
 	if !m.Marking.Null() {
 		r.Warnings = append(r.Warnings, m.Marking.Place()+": mark_datapoints_schedule is deprecated and ignored, since each append sets its markers. Remove the key")
+	}
+	if m.Archivation.Dir != "" {
+		if m.Archivation.Dir, err = r.claim(m.Archivation.Dir); err != nil {
+			return err
+		}
 	}
 	jobs := r.next.Jobs
 	jobs[job.Aggregation] = &Job{Schedule: schedule.Spec(m.Aggregation)}
