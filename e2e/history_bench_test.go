@@ -123,7 +123,7 @@ func postBatches(k *tenant, bodies []string) {
 
 // reportPeakMemory reports nothing where there is no /proc.
 func reportPeakMemory(b *testing.B, server *process) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid))
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid))
 	if peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status); peak != nil {
 		kB, err := strconv.ParseFloat(string(peak[1]), 64)
 		require.NoError(b, err)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -41,7 +42,7 @@ const (
 
 func (f archiveFile) state() (fileState, error) {
 	file, err := os.Open(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return missing, nil
 	} else if err != nil {
 		return missing, f.failure(err)

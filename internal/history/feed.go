@@ -83,14 +83,14 @@ func checkFeeds(feeds []feed, snapshot *schema.Snapshot) error {
 		if types[a.Name] != f.entityType.ID {
 			return fault.Invalid.Errorf("%s cannot feed the archive %q, whose entities are of the type %q. Name another archive", f, a.Name, types[a.Name])
 		}
-		if _, err := f.columnsIn(a); err != nil {
-			return err
-		}
 		for _, column := range f.attribute.Columns() {
 			if first, taken := writers[[2]string{a.Name, column.Name}]; taken {
 				return fault.Invalid.Errorf("%s and %s would both write the column %q of the archive %q. Give one of them another archive", first, f, column.Name, a.Name)
 			}
 			writers[[2]string{a.Name, column.Name}] = f
+		}
+		if _, err := f.columnsIn(a); err != nil {
+			return err
 		}
 	}
 	return nil
