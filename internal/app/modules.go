@@ -4,6 +4,9 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/ops"
 )
 
@@ -11,6 +14,8 @@ import (
 var services = fx.Options(
 	fx.Provide(
 		newCatalog,
+		archive.New,
+		history.New,
 	),
 )
 
@@ -20,12 +25,19 @@ var working = fx.Options()
 // routes are the API and the pages.
 var routes = fx.Options(
 	fx.Provide(
-		ops.NewConfigs,
+		newConfigs,
+		ops.NewEntities,
 	),
 	fx.Invoke(
 		api.MountConfigs,
+		api.MountDP3,
+		api.MountHistory,
 	),
 )
+
+func newConfigs(cat *catalog.Catalog, entities *history.Service) *ops.Configs {
+	return ops.NewConfigs(cat, entities)
+}
 
 // server is a process that answers users. Its listener comes last, so that it stops first.
 func server(listener *listener, withWorker bool) fx.Option {

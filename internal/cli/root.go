@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
 	root.AddCommand(versionCommand())
 	addTo(root, groupData, applyCommand())
-	addTo(root, groupManage, schemaCommand(), repairCommand(), grantCommand())
+	addTo(root, groupManage, schemaCommand(), repairCommand(), historyCommand(), grantCommand())
 	return root
 }
 
