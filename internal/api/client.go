@@ -75,11 +75,14 @@ func (c *Client) request(ctx context.Context, route Route, in any) (*http.Reques
 		if err != nil {
 			return nil, err
 		}
-		body = Upload{bytes.NewReader(encoded), "application/json"}
+		body = Upload{Content: bytes.NewReader(encoded), ContentType: "application/json"}
 	}
 	req, err := http.NewRequestWithContext(ctx, route.Method, strings.TrimRight(c.URL, "/")+target(route.Path, fields), body.Content)
 	if err != nil {
 		return nil, err
+	}
+	if body.Size > 0 {
+		req.ContentLength = body.Size
 	}
 	req.Header.Set("TE", "trailers")
 	if body.ContentType != "" {

@@ -44,6 +44,12 @@ type settings struct {
 	renames  map[string]string // by folded header
 }
 
+// CheckFlags says what is wrong with flags whatever the file and the archive's defaults are, or returns nil.
+func CheckFlags(flags schema.Import) error {
+	_, err := (&Options{Import: flags.Over(schema.Import{Stamp: "end", Interval: "1h"})}).parse()
+	return err
+}
+
 func (o *Options) parse() (s settings, err error) {
 	for _, choice := range [][4]string{
 		{"--stamp", o.Stamp, "start", "end"},

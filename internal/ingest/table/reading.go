@@ -72,3 +72,13 @@ func (r *Reader) Reading() Reading {
 	}
 	return reading
 }
+
+// Columns returns the columns that the file writes to, but for new ones that have had no value yet.
+func (r *Reader) Columns() (columns []frame.Field) {
+	for _, f := range r.layout.values {
+		if f.Target.Type != "" {
+			columns = append(columns, f.Target)
+		}
+	}
+	return columns
+}

@@ -1,0 +1,198 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/api"
+	ingest "github.com/kalends/kalends/internal/ingest/table"
+	"github.com/kalends/kalends/internal/ops"
+)
+
+func importCommand() *cobra.Command {
+	var request ops.ImportRequest
+	cmd := &cobra.Command{
+		Use:   "import ARCHIVE FILE...",
+		Short: "Load CSV, TSV, JSON lines or Parquet into an archive",
+		Long: `Load CSV, TSV, JSON lines or Parquet, plain or gzipped, into an archive. A FILE of - is standard input.
+
+The separator, the decimal mark and the time's column and spelling are read from the file. Where it can be
+read two ways, the error names the flag that settles it. Each file lands whole or not at all, and importing
+one again changes nothing. The archive's import: block holds defaults for the flags.`,
+		Example: `  kalends import meters readings.csv
+  kalends import home export.csv --create --time-zone Europe/Vienna --stamp end --interval 15m
+  kalends import meters 2024-*.csv.gz --entity-column 'Meter ID' --column 'Power (W)=power' --dry-run`,
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Archive = args[0]
+			if err := ingest.CheckFlags(request.Import); err != nil {
+				return wrongCall("%w", err)
+			}
+			return importFiles(cmd, request, args[1:])
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.BoolVar(&request.Create, "create", false, "make the archive, or the columns that it lacks, from the header, and remember the flags")
+	f.BoolVar(&request.DryRun, "dry-run", false, "show how the file is read, and write nothing")
+	f.StringArrayVar(&request.TimeColumns, "time-column", nil, "the `HEADER` of the time; twice for a date and a time of day")
+	f.StringVar(&request.TimeFormat, "time-format", "", "a strftime `PATTERN`, or unix, unix_ms, unix_us, unix_ns or excel")
+	f.StringVar(&request.TimeZone, "time-zone", "", "the `ZONE` of stamps without an offset (default: the archive's)")
+	f.StringVar(&request.RepeatedHour, "repeated-hour", "", "`first|second` pass through autumn's repeated hour, where row order does not tell")
+	f.StringVar(&request.Stamp, "stamp", "", "whether a stamp marks the `start|end` of its interval")
+	f.StringVar(&request.Interval, "interval", "", "with --stamp end: the interval's `LENGTH`, such as 15m, day or month")
+	f.StringVar(&request.Entity, "entity", "", "the `KEY` of every row's entity")
+	f.StringVar(&request.EntityColumn, "entity-column", "", "the `HEADER` of the entity (default: entity, if there is one)")
+	f.StringArrayVar(&request.LabelColumns, "label-column", nil, "a `HEADER` that sets a label of the row's entity; repeatable")
+	f.StringArrayVar(&request.Columns, "column", nil, "send a header to a column, as `'HEADER=column'`; repeatable")
+	f.StringSliceVar(&request.Header, "header", nil, "the `NAMES` of the columns of a file that has no header, such as time,power")
+	f.StringVar(&request.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or tab or space")
+	f.StringVar(&request.Decimal, "decimal", "", "the decimal `MARK`: . or ,")
+	f.StringVar(&request.Encoding, "encoding", "", "the `NAME` of the encoding, such as windows-1252 (default: UTF-8, or what a byte-order mark says)")
+	f.StringVar(&request.OnDuplicate, "on-duplicate", "", "`error|last`: what two values for one entity, time and column mean (default error)")
+	f.BoolVar(&request.SkipExpired, "skip-expired", false, "leave out the rows that retention forbids, and count them")
+	jsonFlag(cmd)
+	return cmd
+}
+
+func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) error {
+	for _, path := range paths {
+		if info, err := os.Stat(path); path != "-" && err != nil {
+			return fmt.Errorf("%s: %w. Nothing was imported", path, errors.Unwrap(err))
+		} else if path != "-" && info.IsDir() {
+			return fmt.Errorf("%s is a directory. Name the files in it, as in %s/*.csv", path, strings.TrimSuffix(path, "/"))
+		}
+	}
+	var understood string
+	for i, path := range paths {
+		start := time.Now()
+		result, err := importFile(cmd, request, path)
+		if err != nil {
+			if i > 0 && !request.DryRun {
+				return fmt.Errorf("%w\nThe %s before it did land, and none after it was read", err, count(i, "file"))
+			}
+			return err
+		}
+		if text := describeReading(result.Reading); text != understood {
+			understood = text
+			note(cmd, "%s", strings.TrimSuffix(text, "\n"))
+		}
+		if err := show(cmd, result, func(io.Writer, ops.Imported) {
+			say(cmd, "%s", describeImport(request, inputName(path), result, time.Since(start)))
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func inputName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+func importFile(cmd *cobra.Command, request ops.ImportRequest, path string) (ops.Imported, error) {
+	request.File = inputName(path)
+	content, size := cmd.InOrStdin(), int64(-1)
+	if path != "-" {
+		file, err := os.Open(path) //nolint:gosec // the user's own choice
+		if err != nil {
+			return ops.Imported{}, err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			size = info.Size()
+		}
+		content = file
+	}
+	// Without a bar in the way, the kernel sends a file by itself.
+	if isTerminal(cmd.ErrOrStderr()) {
+		bar := newBar(cmd, request.File, size, progressbar.OptionShowBytes(true))
+		defer bar.Finish() //nolint:errcheck // it only wipes the bar
+		content = io.TeeReader(content, bar)
+	}
+	return api.ImportRoute.Call(cmd.Context(), client(), api.ImportInput{ImportRequest: request, Upload: api.Upload{Content: content, Size: size}})
+}
+
+// describeReading says how a file was read. Files of one kind give the same text.
+func describeReading(r ingest.Reading) string {
+	t := newTable()
+	t.add("format", r.Format+map[string]string{".": ", decimal point", ",": ", decimal comma"}[r.Decimal])
+	when := quoted(r.TimeColumns, " and ")
+	for _, detail := range [][2]string{{", ", r.TimeFormat}, {", on the clock of ", r.TimeZone}, {", at the end of each ", r.Interval}} {
+		if detail[1] != "" {
+			when += detail[0] + detail[1]
+		}
+	}
+	t.add("time", when)
+	if r.EntityColumn != "" {
+		t.add("entity", fmt.Sprintf("%q", r.EntityColumn))
+	} else {
+		t.add("entity", r.Entity+" for every row")
+	}
+	if len(r.Labels) > 0 {
+		t.add("labels", strings.Join(r.Labels, ", "))
+	}
+	heading := "columns"
+	for _, c := range r.Columns {
+		kind := string(c.Type)
+		if c.New {
+			kind += ", new"
+		}
+		t.add(heading, fmt.Sprintf("%q → %s (%s)", c.Header, c.Name, kind))
+		heading = ""
+	}
+	if len(r.Ignored) > 0 {
+		t.add("ignored", quoted(r.Ignored, ", ")+": no such column. Use --column 'HEADER=column', or --create")
+	}
+	var text strings.Builder
+	t.write(&text)
+	return text.String()
+}
+
+func quoted(names []string, separator string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(parts, separator)
+}
+
+func describeImport(request ops.ImportRequest, file string, result ops.Imported, took time.Duration) string {
+	verb, target := "imported", request.Archive
+	if request.DryRun {
+		verb = "would import"
+	}
+	if result.Created {
+		target = "the new archive " + target
+	}
+	text := fmt.Sprintf("%s: %s %s into %s", file, verb, count(result.Rows, "row"), target)
+	if result.First != nil {
+		text += fmt.Sprintf(", from %s to %s", moment(result.First), moment(result.Last))
+	}
+	if took >= time.Second {
+		text += fmt.Sprintf(", in %.1fs", took.Seconds())
+	}
+	var left []string
+	for _, part := range []struct {
+		n    int64
+		noun string
+	}{{result.Expired, "expired row"}, {result.Reading.Empty, "empty row"}, {result.Reading.Skipped, "title, unit or footer line"}} {
+		if part.n > 0 {
+			left = append(left, count(part.n, part.noun))
+		}
+	}
+	if len(left) > 0 {
+		text += ". Left out: " + strings.Join(left, "; ")
+	}
+	return text + "."
+}
