@@ -21,7 +21,8 @@ import (
 type column struct {
 	frame.Field
 	index int
-	add   func(*frame.Column, parquet.Value)
+	add   func(*frame.Column, parquet.Value) // for every type but text
+	text  func(parquet.Value) []byte
 	gaps  []byte
 	// stamps says that the column holds times of a kind, which are read as integers.
 	stamps bool
@@ -98,7 +99,7 @@ func (c *column) describePhysical(kind parquet.Kind) {
 	case parquet.Double:
 		c.holdNumbers(parquet.Value.Double)
 	default:
-		c.Type, c.add = frame.Text, addBytes
+		c.Type, c.text = frame.Text, parquet.Value.ByteArray
 	}
 }
 
@@ -116,15 +117,7 @@ func (c *column) holdNumbers(of func(parquet.Value) float64) {
 }
 
 func (c *column) holdTexts(of func(parquet.Value) string) {
-	c.Type, c.add = frame.Text, func(out *frame.Column, v parquet.Value) { out.AppendText(of(v)) }
-}
-
-func addBytes(out *frame.Column, v parquet.Value) {
-	if n := len(out.Texts); n > 0 && out.Texts[n-1] == string(v.ByteArray()) {
-		out.AppendInteger(int64(n - 1))
-	} else {
-		out.AppendText(string(v.ByteArray()))
-	}
+	c.Type, c.text = frame.Text, func(v parquet.Value) []byte { return []byte(of(v)) }
 }
 
 func addUnsigned(out *frame.Column, v parquet.Value) {

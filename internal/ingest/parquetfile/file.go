@@ -11,11 +11,13 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/ingest/intern"
 )
 
 const (
 	blockCells = 1 << 19 // how many are decoded at a time
 	blockRows  = 1 << 16
+	blockText  = 256 << 20
 )
 
 // file is an open Parquet file.
@@ -65,12 +67,13 @@ type block struct {
 // cursor reads a file from its start.
 type cursor struct {
 	*file
-	groups  []parquet.RowGroup // those not begun
-	readers []parquet.ColumnChunkValueReader
-	gaps    []gapCursor
-	left    int64 // rows in the open group
-	row     int64
-	values  []parquet.Value
+	groups    []parquet.RowGroup // those not begun
+	readers   []parquet.ColumnChunkValueReader
+	gaps      []gapCursor
+	left      int64 // rows in the open group
+	row       int64
+	values    []parquet.Value
+	textBytes int // in the block that is being read
 }
 
 func (f *file) cursor() *cursor {
@@ -95,6 +98,7 @@ func (c *cursor) next() (b block, err error) {
 		c.left, c.groups = c.groups[0].NumRows(), c.groups[1:]
 	}
 	b = block{first: c.row, rows: int(min(c.left, blockRows, int64(blockCells/(len(c.columns)+1)+1)))}
+	c.textBytes = 0
 	for i := range c.columns {
 		column, err := c.read(i, b.rows)
 		if err != nil {
@@ -112,10 +116,17 @@ func (c *cursor) read(i, rows int) (frame.Column, error) {
 	}
 	source := &c.columns[i]
 	out := frame.Column{Field: source.Field, Words: make([]int64, 0, rows)}
+	texts := intern.Table{Check: c.countText}
 	for out.Len() < rows {
 		n, err := c.readers[i].ReadValues(c.values[:min(len(c.values), rows-out.Len())])
 		for _, value := range c.values[:n] {
 			switch {
+			case !value.IsNull() && source.text != nil:
+				index, err := texts.Index(source.text(value))
+				if err != nil {
+					return out, err
+				}
+				out.AppendInteger(int64(index))
 			case !value.IsNull():
 				source.add(&out, value)
 			case c.gaps[i].has(c.row + int64(out.Len())):
@@ -131,7 +142,15 @@ func (c *cursor) read(i, rows int) (frame.Column, error) {
 			return out, io.ErrUnexpectedEOF
 		}
 	}
+	out.Texts = texts.Texts
 	return out, nil
+}
+
+func (c *cursor) countText(text []byte) error {
+	if c.textBytes += len(text); c.textBytes > blockText {
+		return fmt.Errorf("the rows from %d on have over %d MiB of different texts", c.row+1, blockText>>20)
+	}
+	return nil
 }
 
 func (c *cursor) close() {

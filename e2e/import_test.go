@@ -1,0 +1,111 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const importConfig = `
+archives:
+  meters: {columns: {power: number, count: integer, on: bool, mode: text}}
+  copy: {columns: {power: number, count: integer, on: bool, mode: text}}
+`
+
+func (k *tenant) rows(name string) string {
+	k.t.Helper()
+	_, rows, _ := strings.Cut(k.run("query", name, "--format", "csv"), "\n")
+	return rows
+}
+
+// longFile has several chunks of good rows on each side of a line.
+func longFile(middle string) string {
+	var file strings.Builder
+	file.WriteString("time,entity,power\n")
+	for i := range 600_000 {
+		if i == 300_000 {
+			file.WriteString(middle + "\n")
+		}
+		fmt.Fprintf(&file, "%d,meter-%d,%d.5\n", 1700000000+i/10, i%10, i%1000)
+	}
+	return file.String()
+}
+
+func TestAFileLandsWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(importConfig)
+
+	message := k.fail(1, "import", "meters", k.file("bad.csv", longFile("1700000000,meter-1,12 kW")))
+	require.Equal(t, "bad.csv:300002: column \"power\": \"12 kW\" is not a number. Nothing was imported.\n", message)
+
+	message = k.fail(1, "import", "meters", k.file("twice.csv", longFile("1700000000,meter-1,7")))
+	require.Contains(t, message, "--entity-column")
+	require.Contains(t, message, "Nothing was imported.")
+
+	require.Contains(t, k.fail(1, "import", "metres", "bad.csv"), "--create")
+	require.Contains(t, k.fail(2, "import", "meters", "bad.csv", "--on-duplicate", "first"), "error or last")
+	require.Contains(t, k.run("import", "meters", "twice.csv", "--on-duplicate", "last", "--dry-run"), "would import 600,000 rows")
+	require.Empty(t, k.rows("meters"))
+
+	k.run("import", "meters", "twice.csv", "--on-duplicate", "last")
+	require.InDelta(t, 600_000*500+5.5, k.total("", "power_sum", "meters", "--bucket", "year", "--agg", "sum"), 0)
+}
+
+func TestTwoRegistersNeedAnEntityColumn(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(importConfig)
+	file := k.file("registers.csv", "time,register,power\n2024-01-01,day,1\n2024-01-01,night,2\n")
+	require.Contains(t, k.fail(1, "import", "meters", file), "--entity-column")
+	require.Empty(t, k.rows("meters"))
+	k.run("import", "meters", file, "--entity-column", "register")
+	require.Equal(t, "2024-01-01T00:00:00Z,day,1,,,\n2024-01-01T00:00:00Z,night,2,,,\n", k.rows("meters"))
+}
+
+func TestMillisecondsSentAsSecondsAreRefused(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(importConfig)
+	require.Contains(t, k.fail(1, "import", "meters", k.file("ms.csv", "time,power\n1585699200000,1\n"), "--time-format", "unix"), "milliseconds")
+	answer := k.request(http.MethodPost, "/write?precision=s", "meters power=1 1585699200000")
+	require.Equal(t, http.StatusBadRequest, answer.status)
+	require.Contains(t, answer.body, "milliseconds")
+	require.Empty(t, k.rows("meters"))
+}
+
+func TestCreateRemembersItsFlags(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	const header = "Zeit;Verbrauch (kWh);Ort\n"
+	january := k.file("january.csv", header+"01.02.2024 00:00;0,5;Linz\n")
+	require.Contains(t, k.fail(1, "import", "home", january, "--create"), "--time-zone")
+	k.run("import", "home", january, "--create", "--time-zone", "UTC", "--dry-run")
+	k.fail(1, "query", "home")
+
+	k.run("import", "home", january, "--create", "--time-zone", "Europe/Vienna", "--stamp", "end", "--interval", "15m", "--label-column", "Ort")
+	february := k.exec(header+"01.03.2024 00:00;1,5;Linz\n", binary(t), "import", "home", "-")
+	require.Zero(t, february.status, february.stderr)
+	require.Contains(t, february.stderr, "at the end of each 15m")
+	require.Equal(t, "time,entity,verbrauch_kwh\n2024-01-31T23:45:00+01:00,default,0.5\n2024-02-29T23:45:00+01:00,default,1.5\n",
+		k.run("query", "home", "--where", "ort=Linz", "--format", "csv"))
+}
+
+func TestAnExportImportsToTheSameRows(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(importConfig)
+	answer := k.request(http.MethodPost, "/v1/archives/meters/rows", `{"time":"2024-01-01T00:00:00.000001Z","entity":"=a","power":0.1,"count":9007199254740993,"on":true,"mode":""}
+{"time":"2024-01-02T00:00:00Z","entity":"=a","power":null,"mode":null}
+{"time":"2024-01-02T00:00:00Z","mode":"+1, \"x\""}`, "Content-Type: application/x-ndjson")
+	require.Equal(t, http.StatusOK, answer.status, answer.body)
+	want := k.run("query", "meters", "--format", "json")
+	for _, format := range []string{"csv", "json", "parquet"} {
+		k.run("import", "copy", k.file("export", k.run("query", "meters", "--format", format)))
+		require.Equal(t, want, k.run("query", "copy", "--format", "json"), format)
+		k.run("delete", "copy", "--from", "2024", "--to", "2025", "--yes")
+	}
+}
