@@ -26,10 +26,14 @@ var working = fx.Options()
 var routes = fx.Options(
 	fx.Provide(
 		newConfigs,
+		ops.NewImports,
+		ops.NewPoints,
 		ops.NewEntities,
 	),
 	fx.Invoke(
 		api.MountConfigs,
+		api.MountImports,
+		api.MountPoints,
 		api.MountDP3,
 		api.MountHistory,
 	),

@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	)
 	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
 	root.AddCommand(versionCommand())
-	addTo(root, groupData, applyCommand())
+	addTo(root, groupData, applyCommand(), importCommand())
 	addTo(root, groupManage, schemaCommand(), repairCommand(), historyCommand(), grantCommand())
 	return root
 }

@@ -61,7 +61,7 @@ func (p *Points) write(ctx context.Context, parse func(*points.Set) error) error
 	}
 	var written archive.Written
 	if len(writes) > 0 {
-		written, err = p.store.Write(ctx, archive.Options{SkipExpired: true}, writes...)
+		written, err = p.store.Write(ctx, archive.Options{SkipExpired: true, KeyLabels: true}, writes...)
 	}
 	switch {
 	case errors.Is(err, fault.NotFound): // deleted just now, and created again by the next try
