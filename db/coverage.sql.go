@@ -176,14 +176,13 @@ func (q *Queries) LogReplacement(ctx context.Context, arg LogReplacementParams) 
 
 const rewindCoverage = `-- name: RewindCoverage :exec
 WITH marked AS (
-    UPDATE kalends.rollups r SET watermark = $1 WHERE r.id = $2 AND r.watermark > $1
+    UPDATE kalends.rollups r SET watermark = $3 WHERE r.id = $2 AND r.watermark > $3
 )
-UPDATE kalends.coverage c SET computed = c.computed - tstzmultirange(tstzrange($1::timestamptz, 'infinity')),
-                              unfit = c.unfit - tstzmultirange(tstzrange($1::timestamptz, 'infinity'))
+UPDATE kalends.coverage c SET computed = c.computed - tstzmultirange(tstzrange($1::timestamptz, 'infinity'))
 WHERE c.rollup_id = $2
 `
 
-func (q *Queries) RewindCoverage(ctx context.Context, since chrono.Time, rollupID int64) error {
-	_, err := q.db.Exec(ctx, rewindCoverage, since, rollupID)
+func (q *Queries) RewindCoverage(ctx context.Context, reopened chrono.Time, rollupID int64, since chrono.Time) error {
+	_, err := q.db.Exec(ctx, rewindCoverage, reopened, rollupID, since)
 	return err
 }

@@ -27,6 +27,7 @@ type Probe struct {
 	Limit time.Duration
 
 	side           Side
+	maxStep        time.Duration
 	counter, meter bool
 	found          []sample // nearest first
 	nonZero        int
@@ -43,7 +44,7 @@ type sample struct {
 func (p *Plan) Probes(side Side, forChange bool) []Probe {
 	var probes []Probe
 	for _, s := range p.states {
-		probe := Probe{Column: s.input, side: side, Limit: p.CarryLookback}
+		probe := Probe{Column: s.input, side: side, maxStep: p.MaxStep, Limit: p.CarryLookback}
 		switch {
 		case s.kind == increaseState && p.Counters == Meter:
 			probe.counter, probe.meter, probe.Limit = true, true, 2*p.MaxStep
@@ -134,28 +135,34 @@ func (p *Probe) Reach(edge chrono.Time) chrono.Time {
 	}
 }
 
-// Settled returns, for a counter's probes on the two sides of an edge, the time after which no
-// write can alter a step that begins before the edge. ok is false if a write at any time still can.
-func Settled(earlier, later *Probe, edge, now chrono.Time) (after chrono.Time, ok bool) {
-	if !earlier.counter || len(earlier.found) == 0 {
+// Times returns those of the cells that the probe has kept.
+func (p *Probe) Times() []chrono.Time {
+	times := make([]chrono.Time, len(p.found))
+	for i, s := range p.found {
+		times[i] = s.time
+	}
+	return times
+}
+
+// Settled takes a probe of the Earlier side and the probes of the Later one. It returns the time from which
+// on no write can alter what the probe's column gives before the edge; ok is false if there is none yet.
+func (p *Probe) Settled(others []Probe, edge, now chrono.Time) (after chrono.Time, ok bool) {
+	if !p.counter || len(p.found) == 0 {
 		return edge, true
 	}
-	last := earlier.found[0]
-	switch n := len(later.found); {
-	case n == 0:
-	case !later.meter, earlier.nonZero == 0 && later.found[0].value == 0,
-		later.found[0].value != 0 && !fellFar(last.value, later.found[0].value):
-		return later.found[0].time + 1, true
-	case later.found[0].value == 0 && n > 1:
-		return later.found[1].time + 1, true
+	later := others[slices.IndexFunc(others, func(o Probe) bool { return o.Column == p.Column })]
+	switch next := later.found; {
+	case len(next) == 0:
+	case !p.meter, p.nonZero == 0, next[0].value != 0 && !fellFar(p.found[0].value, next[0].value):
+		return next[0].time + 1, true
+	case next[0].value == 0 && len(next) > 1:
+		return next[1].time + 1, true
 	case later.nonZero == 2:
-		return later.found[n-1].time + 1, true
+		return next[len(next)-1].time + 1, true
 	}
-	after = edge.Add(earlier.Limit / 2)
-	if !earlier.meter {
-		after = edge.Add(earlier.Limit)
-	}
-	return after, after <= now
+	// Once no step from before the edge can end any later, that settles it too.
+	after = p.found[0].time.Add(p.maxStep) + 1
+	return max(after, edge), after <= now
 }
 
 // Surroundings returns what the probes of some entities found, as rows.

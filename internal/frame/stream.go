@@ -25,6 +25,19 @@ func Open(open func() (Stream, error)) Stream {
 	}
 }
 
+// Concat returns the frames of one stream after another.
+func Concat(streams ...Stream) Stream {
+	return func(yield func(*Frame, error) bool) {
+		for _, stream := range streams {
+			for f, err := range stream {
+				if !yield(f, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Transform passes each frame of a stream through a function, and drops the empty results.
 func Transform(stream Stream, transform func(*Frame) *Frame) Stream {
 	return func(yield func(*Frame, error) bool) {

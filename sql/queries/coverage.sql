@@ -46,6 +46,5 @@ SELECT set_config('kalends.rewinding', 'on', true);
 WITH marked AS (
     UPDATE kalends.rollups r SET watermark = @since WHERE r.id = @rollup_id AND r.watermark > @since
 )
-UPDATE kalends.coverage c SET computed = c.computed - tstzmultirange(tstzrange(@since::timestamptz, 'infinity')),
-                              unfit = c.unfit - tstzmultirange(tstzrange(@since::timestamptz, 'infinity'))
+UPDATE kalends.coverage c SET computed = c.computed - tstzmultirange(tstzrange(@reopened::timestamptz, 'infinity'))
 WHERE c.rollup_id = @rollup_id;

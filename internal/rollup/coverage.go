@@ -1,0 +1,170 @@
+package rollup
+
+import (
+	"context"
+	"time"
+
+	"github.com/kalends/kalends/internal/bucket"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Coverage is where a rollup stands, over time.
+type Coverage struct {
+	// First is the start of the first bucket, or chrono.Max if there is none yet.
+	First chrono.Time
+	// Due is the end of the last bucket whose lag has passed.
+	Due chrono.Time
+	// Done is stored and current, or frozen. It includes the time before First.
+	Done chrono.Set
+	// Behind is due, and has changes that the rollup has not taken in.
+	Behind chrono.Set
+	// Waiting is due, but a source rollup has not been computed over it.
+	Waiting chrono.Set
+	// Filled is the hours, days or months, by the size of the buckets, that hold rows.
+	Filled chrono.Set
+}
+
+// Coverage reads a rollup's coverage in one query.
+func (s *Service) Coverage(ctx context.Context, name string) (Coverage, error) {
+	a, v, err := s.look(ctx, name, true)
+	if err != nil {
+		return Coverage{}, err
+	}
+	c := Coverage{First: v.first(a), Due: v.edge(a), Filled: v.standings[a.ID].Filled}
+	active := chrono.Span{From: c.First, To: c.Due}
+	c.Behind, c.Waiting = v.stale(a).Clip(active), v.waiting(a).Clip(active)
+	open := v.unopened(a).Intersect(writable(a.Rollup)).Clip(active)
+	c.Done = chrono.Set{chrono.Before(c.Due)}.Subtract(c.Behind).Subtract(c.Waiting).Subtract(open).Union(frozen(a.Rollup))
+	return c, nil
+}
+
+// partitions returns the grid on which Filled is kept.
+func partitions(g bucket.Grid) bucket.Grid {
+	switch length := g.Size.Length(); {
+	case length < chrono.Day:
+		return bucket.Grid{Size: bucket.Size{Fixed: time.Hour}}
+	case g.Size.Unit == "" || length <= 7*chrono.Day:
+		return bucket.Grid{Size: bucket.Size{Unit: bucket.Day}, Zone: g.Zone}
+	default:
+		return bucket.Grid{Size: bucket.Size{Unit: bucket.Month}, Zone: g.Zone}
+	}
+}
+
+// withRows adds the partitions in which a frame has rows to a set.
+func withRows(filled chrono.Set, f *frame.Frame, g bucket.Grid) chrono.Set {
+	for e := range f.Entities {
+		from, to := f.Rows(e)
+		if filled.Covers(chrono.Span{From: f.Times[from], To: g.Of(f.Times[to-1]).To}) {
+			continue
+		}
+		var own chrono.Set
+		for _, t := range f.Times[from:to] {
+			if t.Add(g.Size.Length()) > own.Hull().To || own.Empty() || g.Size.Unit != "" {
+				own = own.Extend(partitions(g).Cover(g.Of(t)))
+			}
+		}
+		filled = filled.Union(own)
+	}
+	return filled
+}
+
+// Progress is how far a rollup is behind its sources.
+type Progress struct {
+	// Watermark is the end of the newest bucket that was stored, or chrono.Min.
+	Watermark chrono.Time
+	// Lag is how long the oldest due change has waited.
+	Lag time.Duration
+	// Pending counts the changes to due buckets, and Held those to frozen ones.
+	Pending, Held int64
+}
+
+// Progress returns that of every rollup, by id.
+func (s *Service) Progress(ctx context.Context) (map[int64]Progress, error) {
+	rollups, v, err := s.lookAtAll(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.q.ListChangeTimes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := make(map[int64]Progress, len(rollups))
+	for id := range rollups {
+		all[id] = Progress{Watermark: v.standings[id].Watermark}
+	}
+	automatic := map[int64]chrono.Set{}
+	for _, change := range changes {
+		a, p := rollups[change.RollupID], all[change.RollupID]
+		if a == nil {
+			continue
+		}
+		if _, known := automatic[a.ID]; !known {
+			automatic[a.ID] = v.automatic(a)
+		}
+		if !change.Spans.Intersect(frozen(a.Rollup)).Empty() {
+			p.Held += change.Changes
+		}
+		if due := change.Spans.Intersect(automatic[a.ID]); !due.Empty() {
+			since := max(change.RecordedAt, a.Rollup.Grid.Ceil(min(due[0].From+1, due[0].To)).Add(a.Rollup.Lag))
+			if due[0].From == chrono.Min {
+				since = change.RecordedAt
+			}
+			p.Pending, p.Lag = p.Pending+change.Changes, max(p.Lag, v.now.Sub(since))
+		}
+		all[a.ID] = p
+	}
+	return all, nil
+}
+
+// lookAtAll is look for the live rollups with some ids, or for all of them.
+func (s *Service) lookAtAll(ctx context.Context, only map[int64]bool) (rollups map[int64]*schema.Archive, v view, err error) {
+	err = again(func() error {
+		snapshot, err := s.catalog.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		chains := map[int64]*schema.Archive{}
+		rollups = map[int64]*schema.Archive{}
+		for a := range snapshot.Rollups() {
+			if only == nil || only[a.ID] {
+				rollups[a.ID] = a
+				chain(a, chains)
+			}
+		}
+		v, err = s.view(ctx, chains, false)
+		return err
+	})
+	return rollups, v, err
+}
+
+// Mark is a moment in a rollup's changes.
+type Mark struct {
+	name       string
+	lastChange int64
+	at         chrono.Time
+}
+
+// Mark notes what a rollup has to take in now. Mark a rollup once its sources have nothing outstanding.
+func (s *Service) Mark(ctx context.Context, name string) (Mark, error) {
+	a, _, err := s.look(ctx, name, false)
+	if err != nil {
+		return Mark{}, err
+	}
+	last, err := s.q.GetLastChange(ctx, a.ID)
+	return Mark{name, last, s.clock()}, err
+}
+
+// Outstanding returns the buckets that were due at a mark and still have changes from before it.
+// Later writes add nothing to them.
+func (s *Service) Outstanding(ctx context.Context, mark Mark) (chrono.Set, error) {
+	a, v, err := s.look(ctx, mark.name, false)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.q.GetChangesThrough(ctx, a.ID, mark.lastChange)
+	v.now, v.patient = mark.at, true
+	// A change that has not been widened may reach due buckets from anywhere.
+	return a.Rollup.Grid.CoverSet(changes.Widened.Intersect(v.automatic(a)).Union(changes.Fresh)), err
+}

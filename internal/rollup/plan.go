@@ -1,0 +1,163 @@
+package rollup
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// idleChanges is how many new changes a rollup that is not active collects before a pass folds them together.
+const idleChanges = 256
+
+// Waiting returns the rollups for which a pass has something to do, in order of name.
+func (s *Service) Waiting(ctx context.Context) ([]string, error) {
+	ids, err := s.q.ListChangedRollups(ctx)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	changed := make(map[int64]bool, len(ids))
+	for _, id := range ids {
+		changed[id] = true
+	}
+	rollups, v, err := s.lookAtAll(ctx, changed)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for id, a := range rollups {
+		fresh := v.standings[id].Fresh
+		if fresh >= idleChanges || fresh > 0 && a.Rollup.State == schema.Active || !v.work(a).Empty() {
+			names = append(names, a.Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// maxPlanned is the most spans in one plan.
+const maxPlanned = 256
+
+// Plan widens a rollup's new changes, and returns the first spans of its due work.
+func (s *Service) Plan(ctx context.Context, name string) ([]chrono.Span, error) {
+	a, v, err := s.lookWidened(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	spans, err := s.split(ctx, a, v.work(a), false)
+	return spans[:min(len(spans), maxPlanned)], err
+}
+
+// Split cuts a backfill's time into spans that each take about as long as one of a pass.
+func (s *Service) Split(ctx context.Context, name string, times chrono.Set, force bool) ([]chrono.Span, error) {
+	a, _, err := s.lookWidened(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.split(ctx, a, a.Rollup.Grid.CoverSet(times), force)
+}
+
+func (s *Service) split(ctx context.Context, a *schema.Archive, times chrono.Set, force bool) ([]chrono.Span, error) {
+	hull := times.Hull()
+	switch {
+	case times.Empty():
+		return nil, nil
+	case a.Rollup.Grid.Ceil(hull.From+1) >= hull.To && hull.From.Finite():
+		return []chrono.Span{hull}, nil
+	}
+	region, _, err := s.scope(ctx, a, times, force)
+	if err != nil {
+		return nil, err
+	}
+	loads, err := s.weigh(ctx, a, region)
+	if err != nil {
+		return nil, err
+	}
+	var spans []chrono.Span
+	from := hull.From
+	for _, cut := range append(cuts(loads, region.Times(), s.spanValues), hull.To) {
+		cut = a.Rollup.Grid.Ceil(cut)
+		if part := times.Clip(chrono.Span{From: from, To: cut}); !part.Empty() {
+			spans, from = append(spans, part.Hull()), cut
+		}
+	}
+	return spans, nil
+}
+
+// load is values to handle, spread evenly over a finite span.
+type load struct {
+	chrono.Span
+	values float64
+}
+
+// weigh estimates the work of computing a finite region: the values that it reads, and those that carry makes up.
+func (s *Service) weigh(ctx context.Context, a *schema.Archive, region frame.Region) ([]load, error) {
+	var loads []load
+	plan := a.Rollup.Plan
+	for _, source := range a.Rollup.Sources {
+		part := region.Within(chrono.Set{source.Span})
+		if part.Empty() {
+			continue
+		}
+		stretches, err := s.store.Density(ctx, source.Archive, part)
+		if err != nil {
+			return nil, err
+		}
+		for _, stretch := range stretches {
+			loads = append(loads, load{stretch.Span, float64(stretch.RowCount) * float64(1+len(reads(plan, source.Archive)))})
+		}
+		if source.Archive.Rollup != nil || !plan.LooksAround() {
+			continue
+		}
+		if part, err = s.listed(ctx, part, plan, source.Archive); err != nil {
+			return nil, err
+		}
+		for _, group := range part.Groups() {
+			for _, span := range group.Times {
+				loads = append(loads, load{span, 2 * float64(len(group.Entities)) * float64(countBuckets(a.Rollup.Grid, span))})
+			}
+		}
+	}
+	return loads, nil
+}
+
+// cuts returns the times at which the loads within some time add up to equal shares of at most limit.
+func cuts(loads []load, within chrono.Set, limit float64) []chrono.Time {
+	type step struct {
+		at   chrono.Time
+		rate float64
+	}
+	var steps []step
+	for _, l := range loads {
+		rate := l.values / float64(l.To-l.From)
+		steps = append(steps, step{l.From, rate}, step{l.To, -rate})
+	}
+	slices.SortFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
+	var (
+		flat        []load
+		rate, total float64
+	)
+	for i := 1; i < len(steps); i++ {
+		rate += steps[i-1].rate
+		for _, span := range within.Clip(chrono.Span{From: steps[i-1].at, To: steps[i].at}) {
+			values := max(rate, 0) * float64(span.To-span.From)
+			flat, total = append(flat, load{span, values}), total+values
+		}
+	}
+	var (
+		times  []chrono.Time
+		shares = math.Ceil(total / limit)
+		passed float64
+	)
+	for _, l := range flat {
+		for next := float64(len(times) + 1); next < shares && next*total/shares <= passed+l.values; next++ {
+			times = append(times, l.From+chrono.Time((next*total/shares-passed)/l.values*float64(l.To-l.From)))
+		}
+		passed += l.values
+	}
+	return times
+}

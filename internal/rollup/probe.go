@@ -1,0 +1,160 @@
+package rollup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kalends/kalends/internal/aggregate"
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// probes are those of each entity, for one side.
+type probes = map[string][]aggregate.Probe
+
+// listed returns a region with "all entities" spelt out: those that have rows in some archives near enough to matter.
+func (s *Service) listed(ctx context.Context, region frame.Region, plan *aggregate.Plan, archives ...*schema.Archive) (frame.Region, error) {
+	if region.Others.Empty() {
+		return region, nil
+	}
+	reach := max(limit(plan.Probes(aggregate.Earlier, false)), limit(plan.Probes(aggregate.Later, true)))
+	near := chrono.Span{From: region.Others.Hull().From.Add(-reach), To: region.Others.Hull().To.Add(reach)}
+	entities := append([]string{}, region.Entities...)
+	for _, a := range archives {
+		found, err := s.store.Entities(ctx, a, near)
+		if err != nil {
+			return frame.Region{}, err
+		}
+		entities = append(entities, found...)
+	}
+	return region.Intersect(frame.RegionOf(entities, chrono.Always)), nil
+}
+
+func limit(probes []aggregate.Probe) (longest time.Duration) {
+	for _, probe := range probes {
+		longest = max(longest, probe.Limit)
+	}
+	return longest
+}
+
+// batchEntities bounds the entities that are probed together.
+const batchEntities = 20_000
+
+// batches cuts a region that lists its entities into consecutive parts.
+func batches(region frame.Region) []frame.Region {
+	var parts []frame.Region
+	for from := 0; from < len(region.Entities); from += batchEntities {
+		to := min(from+batchEntities, len(region.Entities))
+		parts = append(parts, frame.Region{Entities: region.Entities[from:to], Sets: region.Sets[from:to]})
+	}
+	return parts
+}
+
+// layers cuts a region that lists its entities into parts for around.
+func layers(region frame.Region) []frame.Region {
+	var all []frame.Region
+	for _, batch := range batches(region) {
+		all = append(all, batch.Layers()...)
+	}
+	return all
+}
+
+// around probes both sides of a layer: a region with one span for each of its entities.
+func (s *Service) around(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, layer frame.Region, forChange bool) (earlier, later probes, err error) {
+	extent, err := s.store.Span(ctx, source)
+	if err != nil {
+		return nil, nil, err
+	}
+	search := search{store: s.store, source: source, layer: layer, extent: extent}
+	if earlier, err = search.side(ctx, aggregate.Earlier, plan.Probes(aggregate.Earlier, forChange)); err != nil {
+		return nil, nil, err
+	}
+	later, err = search.side(ctx, aggregate.Later, plan.Probes(aggregate.Later, forChange))
+	return earlier, later, err
+}
+
+// search reads outwards from the edges of a layer in stretches that grow eightfold, and only for
+// the entities that still need it. So it costs what lies between neighbouring readings, not the history.
+type search struct {
+	store  *archive.Store
+	source *schema.Archive
+	layer  frame.Region
+	extent chrono.Span
+}
+
+func (s search) side(ctx context.Context, side aggregate.Side, template []aggregate.Probe) (probes, error) {
+	if len(template) == 0 {
+		return probes{}, nil
+	}
+	found := make(probes, len(s.layer.Entities))
+	for _, entity := range s.layer.Entities {
+		found[entity] = slices.Clone(template)
+	}
+	for near, far := time.Duration(0), 2*time.Minute; near < limit(template); near, far = far, 8*min(far, limit(template)/8+1) {
+		open := func(p *aggregate.Probe) bool { return !p.Done() && near < p.Limit }
+		var stretch frame.Region
+		for i, entity := range s.layer.Entities {
+			edges := s.layer.Sets[i][0]
+			span := chrono.Span{From: edges.To.Add(near), To: edges.To.Add(far)}
+			if side == aggregate.Earlier {
+				span = chrono.Span{From: edges.From.Add(-far), To: edges.From.Add(-near)}
+			}
+			if span.Overlaps(s.extent) && wantedMarks(found[entity], open) != 0 {
+				stretch.Put(entity, chrono.Set{span})
+			}
+		}
+		var err error
+		if far > time.Hour && !stretch.Empty() {
+			stretch, err = s.store.Narrow(ctx, s.source, stretch, func(entity string) archive.Marks { return wantedMarks(found[entity], open) })
+		}
+		if err == nil {
+			err = s.read(ctx, stretch, found, template, open)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func wantedMarks(probes []aggregate.Probe, open func(*aggregate.Probe) bool) (marks archive.Marks) {
+	for i := range probes {
+		if p := &probes[i]; open(p) {
+			marks |= archive.MarkOf(p.Column.Name, p.SkipsZeros())
+		}
+	}
+	return marks
+}
+
+func (s search) read(ctx context.Context, stretch frame.Region, found probes, template []aggregate.Probe, open func(*aggregate.Probe) bool) error {
+	var columns []string
+	for _, probe := range template {
+		columns = append(columns, probe.Column.Name)
+	}
+	rounds := map[string][]aggregate.Round{}
+	for f, err := range s.store.Scan(ctx, s.source, stretch, columns) {
+		if err != nil {
+			return err
+		}
+		for e, entity := range f.Entities {
+			if rounds[entity] == nil {
+				rounds[entity] = make([]aggregate.Round, len(template))
+			}
+			from, to := f.Rows(e)
+			for i, name := range columns {
+				if p, column := &found[entity][i], f.Column(name); column != nil && open(p) {
+					p.Read(f.Times[from:to], column.Slice(from, to), &rounds[entity][i])
+				}
+			}
+		}
+	}
+	for entity, list := range rounds {
+		for i, round := range list {
+			found[entity][i].Advance(round)
+		}
+	}
+	return nil
+}

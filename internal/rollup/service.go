@@ -1,0 +1,93 @@
+// Package rollup keeps rollups equal to their sources: it widens the changes that writes record,
+// plans the due work, computes and stores buckets, and reads rollups fresh.
+package rollup
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Service works on the rollups of one database.
+type Service struct {
+	pool    *pgxpool.Pool
+	q       *db.Queries
+	catalog *catalog.Catalog
+	store   *archive.Store
+	clock   chrono.Clock
+	// spanValues is about how many values one run reads.
+	spanValues float64
+}
+
+// New returns a service.
+func New(pool *pgxpool.Pool, definitions *catalog.Catalog, store *archive.Store, clock chrono.Clock) *Service {
+	return &Service{pool: pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6}
+}
+
+// errOvertaken means that something committed which may make a result older than what is stored.
+var errOvertaken = fault.Overloaded.Errorf("other work on the same buckets kept committing first")
+
+// again repeats work that was overtaken. Each try has less to do, as the others have done it.
+func again(work func() error) (err error) {
+	for range 8 {
+		if err = work(); !errors.Is(err, errOvertaken) {
+			break
+		}
+	}
+	return err
+}
+
+// chain adds an archive and all that it is computed from.
+func chain(a *schema.Archive, found map[int64]*schema.Archive) map[int64]*schema.Archive {
+	if found[a.ID] == nil {
+		if found[a.ID] = a; a.Rollup != nil {
+			for _, source := range a.Rollup.Sources {
+				chain(source.Archive, found)
+			}
+		}
+	}
+	return found
+}
+
+// look reads the standing of a rollup's chain, with definitions that are as new as that standing.
+func (s *Service) look(ctx context.Context, name string, withExtents bool) (a *schema.Archive, v view, err error) {
+	err = again(func() error {
+		if a, err = s.catalog.Rollup(ctx, name); err != nil {
+			return err
+		}
+		v, err = s.view(ctx, chain(a, map[int64]*schema.Archive{}), withExtents)
+		return err
+	})
+	return a, v, err
+}
+
+// view gives errOvertaken, and reloads the catalog, if a definition is stale.
+func (s *Service) view(ctx context.Context, archives map[int64]*schema.Archive, withExtents bool) (view, error) {
+	rows, err := s.q.ListStandings(ctx, withExtents, slices.Collect(maps.Keys(archives)))
+	if err != nil {
+		return view{}, err
+	}
+	v := view{now: s.clock(), standings: make(map[int64]standing, len(rows))}
+	for _, row := range rows {
+		if row.Revision == archives[row.ID].Revision || archives[row.ID].Rollup == nil {
+			v.standings[row.ID] = row
+		}
+	}
+	if len(v.standings) < len(archives) {
+		if _, err := s.catalog.Reload(ctx); err != nil {
+			return view{}, err
+		}
+		return view{}, errOvertaken
+	}
+	return v, nil
+}
