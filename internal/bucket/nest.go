@@ -30,11 +30,11 @@ func (g Grid) Straddled(fine Grid, now chrono.Time) (boundary chrono.Time, found
 // Propose returns the coarsest usual grid, no coarser than limit, from which g's buckets can be built.
 func (g Grid) Propose(limit Size, now chrono.Time) Grid {
 	sizes := []Size{{Unit: Quarter}, {Unit: Month}, {Unit: Day}}
-	for _, minutes := range []time.Duration{60, 30, 15, 10, 5, 1} {
-		sizes = append(sizes, Size{Fixed: minutes * time.Minute})
+	for _, minutes := range []int{60, 30, 15, 10, 5, 1} {
+		sizes = append(sizes, Size{Fixed: time.Duration(minutes) * time.Minute})
 	}
-	for _, seconds := range []time.Duration{30, 10, 1} {
-		sizes = append(sizes, Size{Fixed: seconds * time.Second})
+	for _, seconds := range []int{30, 10, 1} {
+		sizes = append(sizes, Size{Fixed: time.Duration(seconds) * time.Second})
 	}
 	for _, size := range sizes {
 		if size.Length() > limit.Length() || size.Unit != "" && g.Size.Unit == "" {
