@@ -150,6 +150,9 @@ func (tx *Tx) apply(ctx context.Context, cfg *config.Config, report *Report) err
 	if err != nil {
 		return err
 	}
+	if cfg.Empty() {
+		report.Warnings = append(report.Warnings, "the configuration declares nothing")
+	}
 	var steps []step
 	var definitions []schema.Definition
 	for _, declaration := range declarations {
@@ -185,7 +188,7 @@ func (tx *Tx) apply(ctx context.Context, cfg *config.Config, report *Report) err
 func placed(err error, declarations []config.Declaration) error {
 	refused, _ := errors.AsType[definitionError](err)
 	if at := slices.IndexFunc(declarations, func(d config.Declaration) bool { return d.Name == refused.name }); at >= 0 {
-		return declarations[at].At.Errorf("%w", err)
+		return declarations[at].Blame(err)
 	}
 	return err
 }

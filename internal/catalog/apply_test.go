@@ -97,6 +97,13 @@ func TestRefusals(t *testing.T) {
 	f.refused(f.applying("archives: {old: {columns: {power: text}}}"), fault.Invalid, "cannot become text", "another name")
 }
 
+func TestRefusalsNameTheLineOfTheSetting(t *testing.T) {
+	f := newFixture(t, "")
+	for right, line := range map[string]string{"source: meters": ":10:", "      energy": ":14:", "- power_min": ":17:"} {
+		f.refused(f.applying(strings.Replace(meters, right, right+"x", 1)), fault.Invalid, "kalends.yml"+line)
+	}
+}
+
 func TestSchemaIsFixedAfterCreated(t *testing.T) {
 	f := newFixture(t, meters)
 	for _, c := range []struct{ old, changed, difference string }{
@@ -245,6 +252,10 @@ func TestEnsureRefusesAllOrNothing(t *testing.T) {
 		wide.Columns = append(wide.Columns, frame.Field{Name: fmt.Sprint("c", i), Type: frame.Number})
 	}
 	long := strings.Repeat("ü", 40)
+	f.refused(func() error {
+		_, err := f.Ensure(t.Context(), metrics(schema.MaxArchives)...)
+		return err
+	}, fault.TooLarge, "the limit is 20000")
 	f.refused(ensuring(wide), fault.Invalid, "the limit of 1000 columns")
 	f.refused(ensuring(catalog.Wanted{Name: "meters_daily"}), fault.Conflict, "is a rollup", "Write to its source")
 	f.refused(ensuring(catalog.Wanted{Name: long}), fault.Invalid, "the limit is 63")

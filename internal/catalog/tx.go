@@ -117,6 +117,10 @@ func (e definitionError) Unwrap() error { return e.error }
 // resolve returns the snapshot that definitions lead to, unless that breaks one of them or another.
 func (tx *Tx) resolve(definitions []schema.Definition) (*schema.Snapshot, error) {
 	next := tx.snapshot.With(definitions...)
+	if count := len(next.All()); count > max(schema.MaxArchives, len(tx.snapshot.All())) {
+		return nil, fault.TooLarge.Errorf("there would be %d archives and rollups, and the limit is %d. "+
+			"Delete some, or put what varies in the entity and not in the name", count, schema.MaxArchives)
+	}
 	for _, d := range definitions {
 		if err := next.Broken()[d.Name]; err != nil {
 			return nil, definitionError{err, d.Name}

@@ -27,6 +27,7 @@ type Column struct {
 type Columns []Column
 
 // Compile checks definitions against the columns of a row. Each may also use those before it.
+// With an error come the columns before the one that is wrong.
 func Compile(definitions []Definition, inputs []frame.Field) (Columns, error) {
 	scope := scope{}
 	for _, input := range inputs {
@@ -35,11 +36,11 @@ func Compile(definitions []Definition, inputs []frame.Field) (Columns, error) {
 	var columns Columns
 	for _, d := range definitions {
 		if scope[d.Name] != nil {
-			return nil, fault.Invalid.Errorf("computed column %q: there is a column of that name already. Choose another", d.Name)
+			return columns, fault.Invalid.Errorf("computed column %q: there is a column of that name already. Choose another", d.Name)
 		}
 		root, err := scope.parse(d.Expression)
 		if err != nil {
-			return nil, fault.Invalid.Errorf("computed column %q: %w", d.Name, err)
+			return columns, fault.Invalid.Errorf("computed column %q: %w", d.Name, err)
 		}
 		scope[d.Name] = root
 		columns = append(columns, Column{Field: frame.Field{Name: d.Name, Type: root.kind}, Expression: d.Expression, root: root})

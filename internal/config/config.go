@@ -58,6 +58,11 @@ func Parse(files []File) (*Config, error) {
 // Declares reports whether the files define an archive or a rollup with a name.
 func (c *Config) Declares(name string) bool { return c.entries[name] != nil }
 
+// Empty reports whether the files declare nothing at all.
+func (c *Config) Empty() bool {
+	return len(c.names)+len(c.Others) == 0 && c.EntityTypes.Null() && c.HistoryManager.Null() && c.Snapshots.Null()
+}
+
 func stem(file File) string {
 	return strings.ToLower(strings.TrimSuffix(path.Base(file.Name), path.Ext(file.Name)))
 }

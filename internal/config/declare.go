@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -20,6 +21,14 @@ type Declaration struct {
 	At Node
 	// State is the state that the file asks for, if it does. The Definition has the present one.
 	State schema.State
+
+	settings map[string]Node // by the keys of schema.SettingError
+}
+
+// Blame puts before an error of this definition the place of the setting that it is about, or else of the name.
+func (d Declaration) Blame(err error) error {
+	setting, _ := errors.AsType[schema.SettingError](err)
+	return cmp.Or(d.settings[setting.Key], d.At).Errorf("%w", err)
 }
 
 // Declarations fills in what the files leave out: from sources, from the defaults, and, for an
@@ -67,7 +76,7 @@ func (d *declarer) declare(name string) (*declared, error) {
 	var err error
 	if e.rollup != nil {
 		*result, err = d.rollup(e, stored)
-		declaration.State = e.rollup.State
+		declaration.State, declaration.settings = e.rollup.State, e.rollup.places()
 	} else {
 		*result, err = archive(e, stored)
 	}
@@ -125,10 +134,10 @@ func (d *declarer) rollup(e *entry, def schema.Definition) (declared, error) {
 	switch {
 	case f.Bucket == bucket.Size{}:
 		return declared{}, e.at.Errorf("rollup %q is empty. Indent its source, bucket and aggregations under its name", def.Name)
-	case f.Source != "" && len(sources) > 0:
+	case f.Source != nil && len(sources) > 0:
 		return declared{}, e.at.Errorf("rollup %q has both source and sources. Keep one", def.Name)
-	case f.Source != "":
-		sources = []sourceFormat{{Name: f.Source}}
+	case f.Source != nil:
+		sources = []sourceFormat{*f.Source}
 	}
 	parent, err := d.parent(sources)
 	if err != nil {
@@ -155,6 +164,20 @@ func (d *declarer) rollup(e *entry, def schema.Definition) (declared, error) {
 	}
 	r.Start, err = f.Start.in(zone, chrono.Min)
 	return declared{Definition: def, namedZone: namedZone}, err
+}
+
+func (f *rollupFormat) places() map[string]Node {
+	places := map[string]Node{}
+	if f.Source != nil {
+		places["source"] = f.Source.at
+	}
+	for _, column := range f.Aggregations {
+		places["aggregations."+column.Key] = column.At
+	}
+	for _, column := range f.Computed {
+		places["computed."+column.Key] = column.At
+	}
+	return places
 }
 
 // parent declares the sources, and returns the one to inherit from: the first rollup, or else the first archive.

@@ -52,7 +52,7 @@ type importFormat struct {
 }
 
 type rollupFormat struct {
-	Source        name               `json:"source" doc:"The archive or finer rollup to read."`
+	Source        *sourceFormat      `json:"source" doc:"The archive or finer rollup to read."`
 	Sources       []sourceFormat     `json:"sources" doc:"Several sources, each for a span of time."`
 	Bucket        bucket.Size        `json:"bucket" required:"true" doc:"A fixed size such as 15m, or day, week, month, quarter or year."`
 	Offset        shift              `json:"offset" doc:"Moves the boundaries. A gas day has 6h."`
@@ -72,10 +72,13 @@ type sourceFormat struct {
 	Name name   `json:"name" required:"true" doc:"The archive or rollup."`
 	From moment `json:"from" doc:"The start of the span."`
 	To   moment `json:"to" doc:"The end of the span, exclusive."`
+
+	at Node
 }
 
 // UnmarshalNode also takes a name alone.
 func (s *sourceFormat) UnmarshalNode(n Node) error {
+	s.at = n
 	if _, err := n.Text(); err == nil {
 		return n.Decode(&s.Name)
 	}

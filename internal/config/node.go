@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -67,26 +68,31 @@ func Read(file File) (Node, error) {
 	}
 }
 
-var (
-	syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
-)
+var syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// unseen are mistakes that an editor does not show, and that the parser reports as something else.
+var unseen = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "the line is indented with a tab, which YAML does not allow. Use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|^[^#\n]*:)\x{a0}`), "the line holds a no-break space, as text from a web page can. Type a plain space there"},
+}
 
 func syntaxError(file File, err error) error {
-	if at := tabIndent.FindIndex(file.Content); at != nil {
-		line := 1 + bytes.Count(file.Content[:at[0]], []byte("\n"))
-		return fault.Invalid.Errorf("%s:%d: the line is indented with a tab, which YAML does not allow. Use spaces", file.Name, line)
+	if strings.Contains(err.Error(), "UTF-") {
+		return fault.Invalid.Errorf("%s: %w. Save the file as UTF-8", file.Name, err)
 	}
-	place, cause := file.Name, err.Error()
-	if match := syntaxPattern.FindStringSubmatch(cause); match != nil {
-		if cause = cause[len(match[0]):]; match[1] != "" {
-			place += ":" + match[1]
+	for _, mistake := range unseen {
+		if at := mistake.pattern.FindIndex(file.Content); at != nil {
+			return fault.Invalid.Errorf("%s:%d: %s", file.Name, 1+bytes.Count(file.Content[:at[0]], []byte("\n")), mistake.advice)
 		}
 	}
-	if strings.Contains(cause, "UTF-") {
-		return fault.Invalid.Errorf("%s: %s. Save the file as UTF-8", place, cause)
+	line, cause := "1", err.Error() // the parser names every line but the first
+	if match := syntaxPattern.FindStringSubmatch(cause); match != nil {
+		line, cause = cmp.Or(match[1], line), cause[len(match[0]):]
 	}
-	return fault.Invalid.Errorf("%s: this is not valid YAML: %s. Check the indentation, brackets and quotes from there on", place, cause)
+	return fault.Invalid.Errorf("%s:%s: this is not valid YAML: %s. Check the indentation, brackets and quotes from there on", file.Name, line, cause)
 }
 
 // measure walks the value as a decoder would, so that aliases cannot make it endless.

@@ -22,6 +22,8 @@ const (
 	// MaxColumns leaves room for a view, which PostgreSQL limits to 1,600 columns.
 	MaxColumns = 1000
 	MaxSources = 100
+	// MaxArchives counts rollups too. Every process holds all definitions, and every schema write reads them.
+	MaxArchives = 20_000
 )
 
 // rowParts are the names that every row has beside its columns.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -18,6 +19,15 @@ import (
 
 // maxCarriedBuckets limits the rows that one reading can give rise to.
 const maxCarriedBuckets = 1_000_000
+
+// SettingError is an error in one setting of a definition.
+type SettingError struct {
+	error
+	// Key is "source", "aggregations.COLUMN" or "computed.NAME".
+	Key string
+}
+
+func (e SettingError) Unwrap() error { return e.error }
 
 // Resolve checks definitions and links them. One that is wrong does not take the others
 // down: it, and what reads it, is listed by Broken. Of two with one name, the later counts.
@@ -123,10 +133,10 @@ func (s *Snapshot) buildRollup(a *Archive, d *RollupDefinition, path []string) (
 		Start: grid.Floor(d.Start), ManualBefore: grid.Floor(d.ManualBefore), FrozenUntil: d.FrozenUntil,
 	}
 	if r.Sources, err = s.sources(d.Sources, path); err != nil {
-		return err
+		return SettingError{err, "source"}
 	}
 	if err := checkSpans(r.Sources, grid); err != nil {
-		return err
+		return SettingError{err, "source"}
 	}
 	if a.EntityType, err = entityType(r.Sources); err != nil {
 		return err
@@ -142,9 +152,11 @@ func (s *Snapshot) buildRollup(a *Archive, d *RollupDefinition, path []string) (
 	for _, output := range r.Plan.Outputs {
 		a.Columns = append(a.Columns, output.Field)
 	}
-	r.Computed, err = computed.Compile(d.Computed, a.Columns)
+	if r.Computed, err = computed.Compile(d.Computed, a.Columns); err != nil {
+		return SettingError{err, "computed." + d.Computed[len(r.Computed)].Name}
+	}
 	a.Columns = append(a.Columns, r.Computed.Fields()...)
-	return err
+	return nil
 }
 
 func (s *Snapshot) sources(names []SourceName, path []string) ([]Source, error) {
@@ -220,7 +232,13 @@ func plan(d *RollupDefinition, sources []Source) (*aggregate.Plan, error) {
 	for _, source := range sources {
 		p, err := planOver(source.Archive, aggregations, d.Settings)
 		if err != nil {
-			return nil, fmt.Errorf("reading %q: %w", source.Archive.Name, err)
+			// The culprit is the aggregation with which the list first fails.
+			at := sort.Search(len(aggregations)-1, func(i int) bool {
+				_, err := planOver(source.Archive, aggregations[:i+1], d.Settings)
+				return err != nil
+			})
+			_, err = planOver(source.Archive, aggregations[:at+1], d.Settings)
+			return nil, SettingError{fmt.Errorf("reading %q: %w", source.Archive.Name, err), "aggregations." + aggregations[at].Column}
 		}
 		first = cmp.Or(first, p)
 		for i, input := range p.Inputs {
