@@ -29,13 +29,6 @@ type Settings struct {
 	HTTP        HTTP
 }
 
-// Temporal says where workflows run.
-type Temporal struct {
-	Address, Namespace, TaskQueue string
-	Tick                          time.Duration
-	UIURL                         string
-}
-
 // HTTP says where a process listens and whom it serves.
 type HTTP struct {
 	Listen          string
@@ -106,7 +99,7 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	}
 	process := fx.New(
 		fx.NopLogger,
-		fx.Supply(settings, settings.Temporal, settings.HTTP, log, pool, chrono.Clock(chrono.Now)),
+		fx.Supply(settings, settings.Temporal, log, pool, chrono.Clock(chrono.Now)),
 		fx.Invoke(func(lifecycle fx.Lifecycle) { lifecycle.Append(fx.StopHook(pool.Close)) }),
 		services,
 		parts,

@@ -3,12 +3,10 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 
-	"go.temporal.io/sdk/client"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kalends/kalends/internal/devstack"
@@ -22,11 +20,17 @@ func Dev(ctx context.Context, settings Settings, options DevOptions, log *slog.L
 	}
 	defer listener.Close()
 	temporal := &settings.Temporal
+	temporal.embedded = temporal.Address == ""
+	given, err := temporal.options()
+	if err != nil {
+		return err
+	}
 	stack, err := devstack.Start(ctx, options.Dir, devstack.Servers{
 		DatabaseURL:       settings.DatabaseURL,
 		TemporalAddress:   temporal.Address,
-		TemporalNamespace: cmp.Or(temporal.Namespace, client.DefaultNamespace),
+		TemporalNamespace: given.Namespace,
 		TemporalUIURL:     temporal.UIURL,
+		TemporalTLS:       given.ConnectionOptions.TLS != nil,
 	}, log)
 	if err != nil {
 		return err

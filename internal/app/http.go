@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
 	"go.uber.org/fx"
 
 	"github.com/kalends/kalends/internal/access"
@@ -78,8 +80,8 @@ func serving(listener *listener, need temporalNeed) fx.Option {
 }
 
 func newHandler(
-	settings HTTP, router *api.Router, metrics *monitor.Metrics, pool *pgxpool.Pool, need temporalNeed,
-	clock chrono.Clock, log *slog.Logger,
+	settings Settings, router *api.Router, metrics *monitor.Metrics, pool *pgxpool.Pool,
+	temporal client.Client, need temporalNeed, clock chrono.Clock, log *slog.Logger,
 ) http.Handler {
 	// A busy server must still be seen to be alive, so these wait in no queue.
 	probes := map[string]http.Handler{
@@ -87,12 +89,17 @@ func newHandler(
 		"/metrics": metrics.Handler(),
 		"/readyz": monitor.Ready(log,
 			monitor.Dependency{Name: "postgres", Vital: true, Check: pool.Ping},
+			monitor.Dependency{Name: "temporal", Vital: need == temporalVital, Check: func(ctx context.Context) error {
+				// Unlike a health check, this also proves the credentials and the namespace.
+				_, err := temporal.DescribeTaskQueue(ctx, settings.Temporal.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+				return err
+			}},
 		),
 	}
 	for path, probe := range probes {
 		router.Handle("GET "+path, probe)
 	}
-	limited := admission.Limit(settings.MaxRequests, queueTimeout, router)
+	limited := admission.Limit(settings.HTTP.MaxRequests, queueTimeout, router)
 	admitted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if probes[r.URL.Path] != nil {
 			router.ServeHTTP(w, r)
@@ -100,7 +107,7 @@ func newHandler(
 			limited.ServeHTTP(w, r)
 		}
 	})
-	return metrics.Observe(router.ServeMux, access.Guard(settings.Tokens, clock, admitted))
+	return metrics.Observe(router.ServeMux, access.Guard(settings.HTTP.Tokens, clock, admitted))
 }
 
 func serveHTTP(lifecycle fx.Lifecycle, listener *listener, handler http.Handler, log *slog.Logger) {

@@ -13,6 +13,8 @@ import (
 // services are in every process.
 var services = fx.Options(
 	fx.Provide(
+		Temporal.options,
+		newTemporalClient,
 		newCatalog,
 		archive.New,
 		history.New,

@@ -29,6 +29,8 @@ type Servers struct {
 	TemporalAddress   string `json:"temporal_address"`
 	TemporalNamespace string `json:"temporal_namespace"`
 	TemporalUIURL     string `json:"temporal_ui_url"`
+	// TemporalTLS marks a given server that a local Web UI could not reach.
+	TemporalTLS bool `json:"-"`
 }
 
 // Stack is the running servers.
@@ -65,7 +67,7 @@ func (s *Stack) start(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	}
-	if s.TemporalUIURL == "" {
+	if s.TemporalUIURL == "" && !s.TemporalTLS {
 		ui, err := localtemporal.StartUI(ctx, s.TemporalAddress, s.TemporalNamespace, usualUIPort)
 		if err != nil {
 			return fmt.Errorf("start Temporal's Web UI: %w", err)

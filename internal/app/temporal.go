@@ -1,0 +1,46 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	sdklog "go.temporal.io/sdk/log"
+	"go.uber.org/fx"
+)
+
+// Temporal says where workflows run.
+type Temporal struct {
+	Address, Namespace, TaskQueue string
+	Tick                          time.Duration
+	UIURL                         string
+
+	// embedded is dev's own server, to which the user's TLS settings and API key do not apply.
+	embedded bool
+}
+
+// options lays the settings over those of Temporal's own variables and profiles.
+func (t Temporal) options() (options client.Options, err error) {
+	if !t.embedded {
+		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
+			return options, fmt.Errorf("read Temporal's settings: %w", err)
+		}
+	}
+	options.HostPort = cmp.Or(t.Address, options.HostPort, client.DefaultHostPort)
+	options.Namespace = cmp.Or(t.Namespace, options.Namespace, client.DefaultNamespace)
+	return options, nil
+}
+
+// newTemporalClient connects on first use, so a process starts and serves while Temporal is down.
+func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, log *slog.Logger) (client.Client, error) {
+	options.Logger = sdklog.NewStructuredLogger(log)
+	temporal, err := client.NewLazyClient(options)
+	if err != nil {
+		return nil, fmt.Errorf("set up the Temporal client: %w", err)
+	}
+	lifecycle.Append(fx.StopHook(temporal.Close))
+	return temporal, nil
+}
