@@ -174,7 +174,7 @@ func (q *Queries) DeleteQueuedRun(ctx context.Context, id int64) error {
 
 const deleteRunsOfRollup = `-- name: DeleteRunsOfRollup :exec
 DELETE FROM kalends.runs
-WHERE rollup_id = $1 AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = $1)
+WHERE rollup_id = $1 AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = $1 AND deleted_at IS NOT NULL)
 `
 
 func (q *Queries) DeleteRunsOfRollup(ctx context.Context, id int64) error {
@@ -210,11 +210,12 @@ func (q *Queries) EndRun(ctx context.Context, arg EndRunParams) error {
 
 const failInRun = `-- name: FailInRun :exec
 UPDATE kalends.runs
-SET remaining = remaining - $1::tstzmultirange, failed = failed + $1::tstzmultirange,
-    standing = standing + $1::tstzmultirange, deferred = false, error = $2
+SET remaining = remaining - $1::tstzmultirange, failed = failed + remaining * $1::tstzmultirange,
+    standing = standing + remaining * $1::tstzmultirange, deferred = false, error = $2
 WHERE workflow_id = $3 AND outcome IS NULL
 `
 
+// The part of the spans that the run is through with has not failed.
 func (q *Queries) FailInRun(ctx context.Context, spans chrono.Set, error string, workflowID string) error {
 	_, err := q.db.Exec(ctx, failInRun, spans, error, workflowID)
 	return err
@@ -607,7 +608,7 @@ const supersedeFailures = `-- name: SupersedeFailures :exec
 UPDATE kalends.runs AS earlier
 SET standing = earlier.standing - $1::tstzmultirange
 FROM kalends.runs AS later
-WHERE later.workflow_id = $2 AND later.outcome IS NULL
+WHERE later.workflow_id = $2 AND later.outcome IS NULL AND earlier.id <> later.id
   AND earlier.pipeline = later.pipeline AND earlier.rollup_id = later.rollup_id
   AND NOT isempty(earlier.standing) AND earlier.standing && $1::tstzmultirange
 `

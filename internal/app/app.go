@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -116,14 +115,4 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	return errors.Join(err, process.Stop(stopping))
-}
-
-// keepRunning runs a loop from a process's start to its stop.
-func keepRunning(lifecycle fx.Lifecycle, loop func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	lifecycle.Append(fx.StartStopHook(
-		func() { running.Go(func() { loop(ctx) }) },
-		func() { cancel(); running.Wait() },
-	))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/catalog/counter"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/worker"
 )
 
 // newCatalog returns the process's one cache of the definitions, and keeps it fresh.
@@ -19,6 +20,6 @@ func newCatalog(lifecycle fx.Lifecycle, settings Settings, pool *pgxpool.Pool, c
 	}
 	lifecycle.Append(fx.StopHook(redis.Close))
 	definitions := catalog.New(pool, clock, catalog.WithRedis(redis), catalog.WithLogger(log))
-	keepRunning(lifecycle, definitions.Run)
+	worker.KeepRunning(lifecycle, definitions.Run)
 	return definitions, nil
 }

@@ -8,21 +8,26 @@ import (
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/rollup"
+	"github.com/kalends/kalends/worker"
 )
 
 // services are in every process.
 var services = fx.Options(
 	fx.Provide(
 		Temporal.options,
+		Temporal.settings,
 		newTemporalClient,
 		newCatalog,
 		archive.New,
+		rollup.New,
 		history.New,
 	),
+	worker.Base,
 )
 
 // working polls Temporal for work.
-var working = fx.Options()
+var working = worker.Module
 
 // routes are the API and the pages.
 var routes = fx.Options(
@@ -31,6 +36,10 @@ var routes = fx.Options(
 		ops.NewImports,
 		ops.NewPoints,
 		ops.NewEntities,
+		ops.NewSyncs,
+		ops.NewRuns,
+		ops.NewBackfills,
+		ops.NewCalendars,
 	),
 	fx.Invoke(
 		api.MountConfigs,
@@ -38,6 +47,9 @@ var routes = fx.Options(
 		api.MountPoints,
 		api.MountDP3,
 		api.MountHistory,
+		api.MountSyncs,
+		api.MountRuns,
+		api.MountCalendars,
 	),
 )
 
@@ -47,7 +59,7 @@ func newConfigs(cat *catalog.Catalog, entities *history.Service) *ops.Configs {
 
 // server is a process that answers users. Its listener comes last, so that it stops first.
 func server(listener *listener, withWorker bool) fx.Option {
-	parts := []fx.Option{routes}
+	parts := []fx.Option{routes, worker.Schedules}
 	if withWorker {
 		parts = append(parts, working)
 	}

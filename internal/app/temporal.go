@@ -10,6 +10,8 @@ import (
 	"go.temporal.io/sdk/contrib/envconfig"
 	sdklog "go.temporal.io/sdk/log"
 	"go.uber.org/fx"
+
+	"github.com/kalends/kalends/starter"
 )
 
 // Temporal says where workflows run.
@@ -32,6 +34,10 @@ func (t Temporal) options() (options client.Options, err error) {
 	options.HostPort = cmp.Or(t.Address, options.HostPort, client.DefaultHostPort)
 	options.Namespace = cmp.Or(t.Namespace, options.Namespace, client.DefaultNamespace)
 	return options, nil
+}
+
+func (t Temporal) settings(options client.Options) starter.Settings {
+	return starter.Settings{Namespace: options.Namespace, TaskQueue: t.TaskQueue, Tick: t.Tick, UIURL: t.UIURL}
 }
 
 // newTemporalClient connects on first use, so a process starts and serves while Temporal is down.

@@ -50,7 +50,7 @@ func (r *Runs) Begin(ctx context.Context, s Start) (int64, error) {
 	// Temporal runs one workflow for each id, so the run in the way has lost its own.
 	lost, err := r.Live(ctx, s.Workflow.ID)
 	if err == nil {
-		err = r.End(ctx, lost, RunFailed, "its workflow ended in Temporal before the work did")
+		err = r.End(ctx, lost, RunFailed, EndedEarly)
 	}
 	if err != nil && !errors.Is(err, fault.NotFound) {
 		return 0, err

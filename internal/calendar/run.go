@@ -30,6 +30,11 @@ const (
 	ByTemporal Trigger = "temporal" // started straight in Temporal
 )
 
+// Valid reports whether t is one of the triggers.
+func (t Trigger) Valid() bool {
+	return t == BySchedule || t == ByBackfill || t == ByCLI || t == ByWeb || t == ByTemporal
+}
+
 // RunState is where a run is in its life.
 type RunState string
 
@@ -83,6 +88,12 @@ type Run struct {
 	Remaining chrono.Set `json:"-"`
 	Failed    chrono.Set `json:"-"`
 }
+
+// EndedEarly is the error of a run whose workflow has ended, for a reason that is no longer known.
+const EndedEarly = "its workflow ended in Temporal before the work did"
+
+// BelongsTo reports whether the run is w's, or is queued for it.
+func (r Run) BelongsTo(w Workflow) bool { return r.Workflow == w || r.Workflow == Workflow{ID: w.ID} }
 
 // Progress counts the partitions of a run.
 type Progress struct {

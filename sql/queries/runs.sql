@@ -22,9 +22,10 @@ SET remaining = remaining - @spans::tstzmultirange, deferred = false,
 WHERE workflow_id = @workflow_id AND outcome IS NULL AND remaining && @spans::tstzmultirange;
 
 -- name: FailInRun :exec
+-- The part of the spans that the run is through with has not failed.
 UPDATE kalends.runs
-SET remaining = remaining - @spans::tstzmultirange, failed = failed + @spans::tstzmultirange,
-    standing = standing + @spans::tstzmultirange, deferred = false, error = @error
+SET remaining = remaining - @spans::tstzmultirange, failed = failed + remaining * @spans::tstzmultirange,
+    standing = standing + remaining * @spans::tstzmultirange, deferred = false, error = @error
 WHERE workflow_id = @workflow_id AND outcome IS NULL;
 
 -- name: SupersedeFailures :exec
@@ -32,7 +33,7 @@ WHERE workflow_id = @workflow_id AND outcome IS NULL;
 UPDATE kalends.runs AS earlier
 SET standing = earlier.standing - @spans::tstzmultirange
 FROM kalends.runs AS later
-WHERE later.workflow_id = @workflow_id AND later.outcome IS NULL
+WHERE later.workflow_id = @workflow_id AND later.outcome IS NULL AND earlier.id <> later.id
   AND earlier.pipeline = later.pipeline AND earlier.rollup_id = later.rollup_id
   AND NOT isempty(earlier.standing) AND earlier.standing && @spans::tstzmultirange;
 
@@ -116,4 +117,4 @@ DELETE FROM kalends.runs WHERE id IN (
 
 -- name: DeleteRunsOfRollup :exec
 DELETE FROM kalends.runs
-WHERE rollup_id = @id AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = @id);
+WHERE rollup_id = @id AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = @id AND deleted_at IS NOT NULL);

@@ -1,0 +1,88 @@
+// Package activities holds what workflows ask of the services: a call or two each, and the record of it.
+// Interceptor gives all of them heartbeats, and sorts their errors into those to retry and those not to.
+package activities
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/kalends/kalends/internal/fault"
+)
+
+const (
+	// HeartbeatInterval is how often a long activity shows life, and learns of its cancellation.
+	HeartbeatInterval = 2 * time.Second
+	// unexpectedAttempts is how often an error of no known kind is tried before it counts as lasting.
+	unexpectedAttempts = 4
+)
+
+// Interceptor wraps every activity of a worker.
+type Interceptor struct {
+	interceptor.WorkerInterceptorBase
+}
+
+// InterceptActivity implements interceptor.WorkerInterceptor.
+func (*Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &intercepted{interceptor.ActivityInboundInterceptorBase{Next: next}}
+}
+
+type intercepted struct {
+	interceptor.ActivityInboundInterceptorBase
+}
+
+func (i *intercepted) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if activity.GetInfo(ctx).HeartbeatTimeout > 0 {
+		beating, stop := context.WithCancel(ctx)
+		defer stop()
+		go heartbeat(beating)
+	}
+	result, err := i.Next.ExecuteActivity(ctx, in)
+	if err == nil || ctx.Err() != nil {
+		return result, err
+	}
+	return nil, temporal.NewApplicationErrorWithOptions(err.Error(), cmp.Or(string(fault.KindOf(err)), "unexpected"),
+		temporal.ApplicationErrorOptions{NonRetryable: !retried(ctx, err)})
+}
+
+func heartbeat(ctx context.Context) {
+	for ticks := time.Tick(HeartbeatInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			activity.RecordHeartbeat(ctx)
+		}
+	}
+}
+
+// retried reports whether another attempt will follow this one's error.
+func retried(ctx context.Context, err error) bool {
+	return !fault.Lasting(err) && (passing(err) || activity.GetInfo(ctx).Attempt < unexpectedAttempts)
+}
+
+// passingStates are the classes of SQLSTATE that say nothing of the work itself: connection, read-only
+// standby or idle timeout, login, deadlock, resources, a lock not granted, and shutdown.
+var passingStates = []string{"08", "25", "28", "40", "53", "55", "57"}
+
+// passing reports whether an error will go away by itself, however long that takes.
+func passing(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return slices.Contains(passingStates, refusal.Code[:2])
+	}
+	_, network := errors.AsType[*net.OpError](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || errors.Is(err, fault.Overloaded)
+}

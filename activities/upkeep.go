@@ -1,0 +1,45 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/rollup"
+	"github.com/kalends/kalends/internal/upkeep"
+)
+
+// Upkeep finds outstanding work, and removes what has been deleted.
+type Upkeep struct {
+	rollups *rollup.Service
+	store   *archive.Store
+	upkeep  *upkeep.Service
+}
+
+// NewUpkeep returns the activities of the tick and of DropRows.
+func NewUpkeep(rollups *rollup.Service, store *archive.Store, upkeep *upkeep.Service) *Upkeep {
+	return &Upkeep{rollups: rollups, store: store, upkeep: upkeep}
+}
+
+// Work is what a tick starts.
+type Work struct {
+	Rollups []string `json:"rollups,omitempty"` // those with something for a pass to do
+	Crowded bool     `json:"crowded,omitempty"` // an archive has too many segments to wait for the schedule
+	Deleted []int64  `json:"deleted,omitempty"` // archives and rollups whose rows are still there
+}
+
+// FindWork reads all outstanding work from PostgreSQL, so nothing depends on what Temporal remembers.
+func (u *Upkeep) FindWork(ctx context.Context) (work Work, err error) {
+	if work.Rollups, err = u.rollups.Waiting(ctx); err != nil {
+		return work, err
+	}
+	crowded, err := u.store.Crowded(ctx)
+	if err != nil {
+		return work, err
+	}
+	work.Crowded = len(crowded) > 0
+	work.Deleted, err = u.upkeep.Deleted(ctx)
+	return work, err
+}
+
+// DropDeleted removes the runs and rows of a deleted archive or rollup.
+func (u *Upkeep) DropDeleted(ctx context.Context, id int64) error { return u.upkeep.Drop(ctx, id) }

@@ -1,0 +1,23 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kalends/kalends/internal/ops"
+)
+
+// SyncInput names the rollups to bring up to date.
+type SyncInput struct {
+	Rollups []string `query:"rollup,explode" doc:"All active rollups if absent."`
+}
+
+// SyncRoute is behind kalends sync.
+var SyncRoute = Feed[SyncInput, ops.SyncProgress]{Method: http.MethodPost, Path: "/v1/sync", Summary: "Start due work, and report progress until rollups are current"}
+
+// MountSyncs adds SyncRoute.
+func MountSyncs(r *Router, syncs *ops.Syncs) {
+	SyncRoute.Serve(r, func(ctx context.Context, in *SyncInput, send func(ops.SyncProgress) error) error {
+		return syncs.Sync(ctx, in.Rollups, send)
+	})
+}

@@ -1,0 +1,112 @@
+package calendar
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// Selection is what a backfill is asked to do.
+type Selection struct {
+	Time chrono.Set
+	// Force includes what is done.
+	Force bool
+	// Exact takes Time as it is, for a rollup that needs it: not widened to whole partitions,
+	// and with nothing left to another run, whose end the rollup would not wait for.
+	Exact bool
+}
+
+// Preview is what a backfill would do, in partitions. Asked is the sum of the other counts.
+type Preview struct {
+	Rollup string `json:"rollup"`
+	Unit   string `json:"unit"`
+	Asked  int    `json:"asked" doc:"Those selected, from the first partition through today's."`
+	Queued int    `json:"queued"`
+	Done   int    `json:"done" doc:"Skipped as done or frozen."`
+	Live   int    `json:"live" doc:"Skipped as another run covers them."`
+	NotDue int    `json:"not_due"`
+	// Spans is the time to compute.
+	Spans   chrono.Set `json:"-"`
+	Sources []Preview  `json:"sources,omitempty" doc:"The source rollups that are backfilled first."`
+}
+
+// String says it in a line: "41 days, 3 done and skipped".
+func (p Preview) String() string {
+	parts := []string{humanize.Comma(int64(p.Queued)) + " " + english.PluralWord(p.Queued, p.Unit, "")}
+	for _, skipped := range []struct {
+		count int
+		why   string
+	}{{p.Done, "done and skipped"}, {p.Live, "in another run"}, {p.NotDue, "not due yet"}} {
+		if skipped.count > 0 {
+			parts = append(parts, humanize.Comma(int64(skipped.count))+" "+skipped.why)
+		}
+	}
+	line := strings.Join(parts, ", ")
+	for _, source := range p.Sources {
+		line += fmt.Sprintf("; first %s: %s", source.Rollup, source)
+	}
+	return line
+}
+
+// Preview plans a backfill of an active rollup: the due time that the picker shows as open or failed.
+func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) (Preview, error) {
+	p := PipelineOf(a)
+	preview := Preview{Rollup: a.Name, Unit: p.Partitions.Kind.Unit()}
+	f, err := c.facts(ctx, p)
+	if err != nil || !f.first.Finite() {
+		return preview, err
+	}
+	cells, buckets := p.Partitions.Grid(), a.Rollup.Grid
+	asked := s.Time.Clip(chrono.Span{From: cells.Floor(f.first), To: cells.Of(c.clock()).To})
+	if !s.Exact {
+		asked = cells.CoverSet(asked)
+	}
+	asked = asked.Clip(chrono.Since(f.first))
+
+	wanted := asked.Subtract(f.done)
+	if s.Force {
+		wanted = asked.Clip(chrono.Since(buckets.Floor(a.Rollup.FrozenUntil)))
+	}
+	due := wanted.Clip(chrono.Before(buckets.Floor(f.due)))
+	queued := due
+	if !s.Force && !s.Exact {
+		queued = due.Subtract(f.live)
+	}
+	count := p.Partitions.Count
+	preview.Asked, preview.Queued, preview.Spans = count(asked), count(queued), buckets.CoverSet(queued)
+	preview.Done, preview.NotDue, preview.Live = count(asked)-count(wanted), count(wanted)-count(due), count(due)-count(queued)
+	preview.Sources, err = c.previewSources(ctx, a, preview.Spans.Intersect(f.waiting))
+	return preview, err
+}
+
+// previewSources plans the backfills that give a rollup's sources the time that they lack.
+func (c *Calendar) previewSources(ctx context.Context, a *schema.Archive, lacking chrono.Set) ([]Preview, error) {
+	var previews []Preview
+	for _, source := range a.Rollup.Sources {
+		needed := lacking.Clip(source.Span)
+		if source.Archive.Rollup == nil || needed.Empty() {
+			continue
+		}
+		active, err := c.Active(ctx, source.Archive.Name)
+		if fault.Lasting(err) {
+			return nil, fault.Conflict.Errorf("the source of rollup %q lacks this time, and cannot compute it: %w", a.Name, err)
+		} else if err != nil {
+			return nil, err
+		}
+		preview, err := c.Preview(ctx, active, Selection{Time: needed, Exact: true})
+		if err != nil {
+			return nil, err
+		}
+		if !preview.Spans.Empty() {
+			previews = append(previews, preview)
+		}
+	}
+	return previews, nil
+}

@@ -1,0 +1,212 @@
+// Package starter starts and signals workflows, and keeps Temporal's schedules equal to the configuration.
+package starter
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/kalends/kalends/activities"
+	"github.com/kalends/kalends/internal/calendar"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/job"
+	"github.com/kalends/kalends/workflows"
+)
+
+const (
+	// patience is how long a call to Temporal may take, with the SDK's retries.
+	patience = 10 * time.Second
+	// A worker with nothing to do polls again after a minute.
+	pollerSilence = 80 * time.Second
+)
+
+// Settings say where in Temporal an installation lives.
+type Settings struct {
+	Namespace string
+	TaskQueue string
+	Tick      time.Duration
+	UIURL     string // of the Temporal Web UI, if there is one
+}
+
+// Starter is the way from the use cases to Temporal.
+type Starter struct {
+	temporal client.Client
+	settings Settings
+	ids      workflows.IDs
+	runs     *calendar.Runs
+	settler  *activities.Runs
+	clock    chrono.Clock
+}
+
+// New returns a starter. It does not call Temporal, which may be down.
+func New(temporal client.Client, settings Settings, runs *calendar.Runs, settler *activities.Runs, clock chrono.Clock) *Starter {
+	return &Starter{temporal: temporal, settings: settings, ids: workflows.IDs(settings.TaskQueue), runs: runs, settler: settler, clock: clock}
+}
+
+// Pass is a pass that has been started, or was already running.
+type Pass struct{ run client.WorkflowRun }
+
+// Pass starts a rollup's pass, unless one is running.
+func (s *Starter) Pass(ctx context.Context, rollup string, trigger calendar.Trigger) (Pass, error) {
+	run, err := s.Start(ctx, s.ids.Pass(rollup), trigger, workflows.RollupPass, workflows.PassInput{Rollup: rollup})
+	return Pass{run}, err
+}
+
+// Wait returns when the pass has ended. If it failed, the error is fault.Conflict, with the cause.
+func (p Pass) Wait(ctx context.Context) (result workflows.PassResult, err error) {
+	err = Await(ctx, p.run, &result)
+	return result, err
+}
+
+// Await waits for a workflow's result. If the workflow failed, the error is fault.Conflict, with the cause.
+func Await[Result any](ctx context.Context, run client.WorkflowRun, result *Result) error {
+	err := run.Get(ctx, result)
+	if _, failed := errors.AsType[*temporal.WorkflowExecutionError](err); failed {
+		return fault.Conflict.Errorf("%s", workflows.Cause(err))
+	}
+	return unreachable(ctx, err)
+}
+
+// Backfill queues a run over some time of a rollup, and returns its id.
+func (s *Starter) Backfill(ctx context.Context, p calendar.Pipeline, spans chrono.Set, force bool, trigger calendar.Trigger) (int64, error) {
+	// The queued run has the exact time. The input is for those who read it in Temporal, or start it again.
+	zone, hull := p.Rollup.Zone, spans.Hull()
+	in := workflows.BackfillInput{Rollup: p.Pipeline, From: hull.From.Format(zone), To: hull.To.Format(zone), Force: force}
+	if len(spans) > 1 {
+		in.Spans = spans.Coarsen(100)
+	}
+	queued := calendar.Workflow{ID: s.ids.Backfill(p.Pipeline, tag())}
+	return s.queue(ctx, calendar.Start{Owner: p.Owner, Kind: calendar.BackfillRun, Trigger: trigger, Workflow: queued, Spans: spans}, workflows.Backfill, in)
+}
+
+// Job queues a run of a job, and returns its id.
+func (s *Starter) Job(ctx context.Context, p calendar.Pipeline, dryRun bool, trigger calendar.Trigger) (int64, error) {
+	name := job.Name(p.Pipeline)
+	start := p.JobStart(calendar.Workflow{ID: s.ids.Job(name, tag())}, trigger, dryRun, s.clock())
+	return s.queue(ctx, start, workflows.Jobs[name], workflows.JobInput{DryRun: dryRun})
+}
+
+// DropRows starts to remove the rows of a deleted archive or rollup. If it fails, the next tick does.
+func (s *Starter) DropRows(ctx context.Context, id int64) error {
+	_, err := s.Start(ctx, s.ids.DropRows(id), calendar.ByCLI, workflows.DropRows, workflows.DropInput{ID: id})
+	return err
+}
+
+// queue records a run before its workflow starts, so that it shows while no worker has taken it up.
+func (s *Starter) queue(ctx context.Context, start calendar.Start, workflow, input any) (int64, error) {
+	id, err := s.runs.Begin(ctx, start)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := s.Start(ctx, start.Workflow.ID, start.Trigger, workflow, input); err != nil {
+		return 0, errors.Join(err, s.runs.Withdraw(context.WithoutCancel(ctx), id))
+	}
+	return id, nil
+}
+
+// Start starts a workflow, or returns the one that runs under this id. A worker in this process gets its first task at once.
+func (s *Starter) Start(ctx context.Context, id string, trigger calendar.Trigger, workflow, input any) (run client.WorkflowRun, err error) {
+	err = call(ctx, func(ctx context.Context) error {
+		run, err = s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+			ID: id, TaskQueue: s.settings.TaskQueue, Memo: workflows.Memo(trigger), EnableEagerStart: true,
+		}, workflow, input)
+		return err
+	})
+	return run, err
+}
+
+// Pause lets a backfill start no more buckets, or lets it go on.
+func (s *Starter) Pause(ctx context.Context, run calendar.Run, paused bool) error {
+	signal := workflows.ResumeSignal
+	if paused {
+		signal = workflows.PauseSignal
+	}
+	err := s.steer(ctx, run, func(ctx context.Context) error {
+		return s.temporal.SignalWorkflow(ctx, run.Workflow.ID, "", signal, nil)
+	})
+	if err != nil {
+		return err
+	}
+	// The workflow records it too, but only once a worker is free.
+	return s.runs.Pause(ctx, run.Workflow.ID, paused)
+}
+
+// Cancel asks a run's workflow to stop. What it has stored stays.
+func (s *Starter) Cancel(ctx context.Context, run calendar.Run) error {
+	return s.steer(ctx, run, func(ctx context.Context) error { return s.temporal.CancelWorkflow(ctx, run.Workflow.ID, "") })
+}
+
+func (s *Starter) steer(ctx context.Context, run calendar.Run, send func(context.Context) error) error {
+	err := call(ctx, send)
+	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
+		return fault.Conflict.Errorf("the workflow of run %d has already ended. \"kalends runs show %[1]d\" will say how", run.ID)
+	}
+	return err
+}
+
+// Settle brings a pipeline's live runs up to date with Temporal now, rather than within the minute.
+func (s *Starter) Settle(ctx context.Context, owner calendar.Owner) error {
+	live, err := s.runs.List(ctx, calendar.Filter{Owner: owner, Live: true, Limit: 100})
+	if err != nil {
+		return err
+	}
+	// A queued run's workflow may be about to start.
+	live = slices.DeleteFunc(live, func(run calendar.Run) bool { return run.Workflow.Execution == "" })
+	return call(ctx, func(ctx context.Context) error { return s.settler.Settle(ctx, live) })
+}
+
+// CheckWorkers returns an error if Temporal is down, or no worker has asked it for work lately.
+func (s *Starter) CheckWorkers(ctx context.Context) error {
+	var polled bool
+	err := call(ctx, func(ctx context.Context) error {
+		queue, err := s.temporal.DescribeTaskQueue(ctx, s.settings.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+		for _, poller := range queue.GetPollers() {
+			polled = polled || time.Since(poller.GetLastAccessTime().AsTime()) < pollerSilence
+		}
+		return err
+	})
+	if err != nil || polled {
+		return err
+	}
+	return fault.Overloaded.Errorf("no worker is running on the task queue %q. Start one with \"kalends worker\": the work is queued for it", s.settings.TaskQueue)
+}
+
+// URL returns a workflow's page in the Temporal Web UI, or "" if there is no UI.
+func (s *Starter) URL(w calendar.Workflow) string {
+	if s.settings.UIURL == "" {
+		return ""
+	}
+	page := strings.TrimRight(s.settings.UIURL, "/") + "/namespaces/" + url.PathEscape(s.settings.Namespace) + "/workflows/" + url.PathEscape(w.ID)
+	if w.Execution == "" {
+		return page
+	}
+	return page + "/" + w.Execution + "/history"
+}
+
+func tag() string { return strings.ToLower(rand.Text()) }
+
+// call makes a call to Temporal that gives up in good time.
+func call(ctx context.Context, do func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return unreachable(ctx, do(limited))
+}
+
+// unreachable explains an error from Temporal.
+func unreachable(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return fault.Overloaded.Errorf("cannot reach Temporal (%w). Writes and reads go on, and rollups catch up once it is back. "+
+		"Check that it is running, and TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE", err)
+}

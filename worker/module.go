@@ -1,0 +1,52 @@
+// Package worker assembles, as fx modules, the parts of a process that deal with Temporal.
+// None of them waits for Temporal, so a process starts and serves while that is down.
+package worker
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/fx"
+
+	"github.com/kalends/kalends/activities"
+	"github.com/kalends/kalends/internal/calendar"
+	"github.com/kalends/kalends/internal/history"
+	"github.com/kalends/kalends/internal/job"
+	"github.com/kalends/kalends/internal/upkeep"
+	"github.com/kalends/kalends/starter"
+)
+
+// Base is what every process needs: the jobs, the record of runs, the calendar and the starter.
+var Base = fx.Module("runs",
+	fx.Provide(jobs, upkeep.New, calendar.NewRuns, calendar.New, activities.NewRuns, starter.New),
+)
+
+// Schedules keeps Temporal's schedules equal to the configuration. Every server has it.
+var Schedules = fx.Module("schedules",
+	fx.Provide(starter.NewSchedules),
+	fx.Invoke(func(life fx.Lifecycle, schedules *starter.Schedules) { KeepRunning(life, schedules.Keep) }),
+)
+
+// Module runs workflows and activities.
+var Module = fx.Module("worker",
+	fx.Provide(activities.NewRollups, activities.NewJobs, activities.NewUpkeep, allActivities, New),
+	fx.Invoke(func(life fx.Lifecycle, w *Worker) { KeepRunning(life, w.Run) }),
+)
+
+func jobs(history *history.Service, upkeep *upkeep.Service) job.Set {
+	return append(history.Jobs(), upkeep.Jobs()...)
+}
+
+func allActivities(rollups *activities.Rollups, runs *activities.Runs, jobs *activities.Jobs, upkeep *activities.Upkeep) Activities {
+	return Activities{rollups, runs, jobs, upkeep}
+}
+
+// KeepRunning runs a loop from a process's start to its stop.
+func KeepRunning(lifecycle fx.Lifecycle, loop func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	lifecycle.Append(fx.StartStopHook(
+		func() { running.Go(func() { loop(ctx) }) },
+		func() { cancel(); running.Wait() },
+	))
+}
