@@ -186,7 +186,10 @@ func describeImport(request ops.ImportRequest, file string, result ops.Imported,
 	for _, part := range []struct {
 		n    int64
 		noun string
-	}{{result.Expired, "expired row"}, {result.Reading.Empty, "empty row"}, {result.Reading.Skipped, "title, unit or footer line"}} {
+	}{
+		{result.Reading.Rows - result.Rows - result.Expired, "repeated row"}, {result.Expired, "expired row"},
+		{result.Reading.Empty, "empty row"}, {result.Reading.Skipped, "title, unit or footer line"},
+	} {
 		if part.n > 0 {
 			left = append(left, count(part.n, part.noun))
 		}

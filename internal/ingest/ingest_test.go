@@ -170,6 +170,7 @@ func TestSavedForms(t *testing.T) {
 		{name: "header replaced", file: swap("power", "W"), flags: schema.Import{Header: []string{"time", "entity", "power"}}, want: want},
 		{name: "header missing", file: clean[len("time,entity,power\n"):], want: "!Name its 3 columns with --header"},
 		{name: "renamed", file: swap("power", "P=UI", "entity", "Meter"), flags: schema.Import{Columns: []string{"p=ui=power"}, EntityColumn: "meter"}, want: want},
+		{name: "unnamed index", file: ",power\n2024-01-01,1\n", want: "2024-01-01T00:00:00Z,1"},
 		{name: "header alone", file: "time,power\n", want: ""},
 		{name: "empty", file: "\n", want: "!f: it is empty"},
 		{name: "workbook", file: "PK\x03\x04…", want: "!Save the sheet as CSV"},
@@ -197,6 +198,7 @@ func TestCells(t *testing.T) {
 		{name: "cut in the last time", file: "time,power\n2024-01-02,2\n2024-01-", want: `!f:3: column "time"`},
 		{name: "date that did not fit", file: "time,power\n2024-01-02,2\n#####,1\n", want: `!f:3: column "time"`},
 		{name: "no time", file: "time,power\n2024-01-02,2\n,1\n", want: `!f:3: column "time": the row has no time`},
+		{name: "Max is no statistic", file: "entity,time,power\na,2024-01-02,2\nMax,,1\n", want: `!f:3: column "time": the row has no time`},
 		{name: "no entity", file: "time,entity,power\n2024-01-02,,2\n", want: `!f:2: column "entity" is empty`},
 		{name: "no match", file: "time,watts\n2024-01-01,1\n", want: `!none of its columns ("time", "watts") matches`},
 		{name: "wrong entity column", file: "time,power\n2024-01-01,1\n", flags: schema.Import{EntityColumn: "meter"}, want: `!no column "meter" for --entity-column`},
@@ -239,7 +241,7 @@ func TestStamps(t *testing.T) {
 	for _, text := range []string{
 		"2024-03-14T13:30:00Z", "2024-03-14t13:30:00z", "2024-03-14 14:30", "2024-03-14T19:00:00+05:30", "2024-03-14 09:30:00 -0400", "2024-03-14 14:30:00+01",
 		"2024-03-14 13:30:00 UTC", "2024-03-14 14:30:00 CET", "2024-03-14 14:30:00 +0100 CET", "2024-03-14T13:30:00.000000999Z", "2024/3/14 14:30", "14.03.2024 14:30:00",
-		"14.3.24, 14:30", "14/03/2024 14:30", "3/14/2024 2:30 PM", "14 Mar 2024 14:30", "14-Mar-24 14:30", "March 14, 2024 2:30:00 pm", "14. März 2024 14:30",
+		"14.3.24, 14:30", "14.03.2024 14:30 - 14:45", "14/03/2024 14:30", "3/14/2024 2:30 PM", "14 Mar 2024 14:30", "14-Mar-24 14:30", "March 14, 2024 2:30:00 pm", "14. März 2024 14:30",
 		"Thu, 14 Mar 2024 13:30:00 GMT", "1710423000", "1710423000.0", "1710423000000", "1710423000000000", "1710423000000000000", "202403141430",
 	} {
 		scenarios = append(scenarios, scenario{name: text, file: "when;power\n" + text + ";1\n", flags: schema.Import{TimeZone: "Europe/Vienna"}, want: "2024-03-14T13:30:00Z,1"})
@@ -319,6 +321,8 @@ func TestJSON(t *testing.T) {
 		{name: "bad value", file: strings.Repeat(`{"time":"2024-01-01","power":1}`+"\n", 50) + `{"time":"2024-01-01","power":"x"}`, want: `!f:51: column "power": "x" is not a number`},
 		{name: "cut short", file: `{"time":"2024-01-01","power":1}` + "\n" + `{"time":"2024-01-01","power":1`, want: "!f:2: the JSON ends where a comma or a } should be"},
 		{name: "no time", file: `{"time":"2024-01-01","power":1}` + "\n" + `{"power":1}`, want: `!f:2: column "time": the row has no time`},
+		{name: "array cut short", file: `[{"time":"2024-01-01","power":1},`, want: "!ends before its array does"},
+		{name: "keys in two cases", file: `{"time":"2024-01-01","power":1}` + "\n" + `{"Time":"2024-01-02","POWER":2}`, want: "2024-01-01T00:00:00Z,1\n2024-01-02T00:00:00Z,2"},
 		{name: "deep", file: `{"time":"2024-01-01","power":1,"z":` + strings.Repeat("[", 65), want: "!nested over 64 deep"},
 		{name: "no match", file: `{"time":"2024-01-01","watts":1}`, want: "!none of its columns"},
 	})

@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"strconv"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // Mark is the character between the whole part of a number and its fraction.
@@ -132,6 +134,9 @@ func Integer(text []byte, mark Mark) (int64, bool) {
 
 // normalize spells a number as strconv reads it.
 func normalize(out, text []byte, mark Mark) ([]byte, bool) {
+	if bytes.IndexByte(text, 0xef) >= 0 { // full-width digits start with it
+		text = width.Fold.Bytes(text)
+	}
 	text, negative := cutSign(text)
 	if negative {
 		out = append(out, '-')

@@ -50,7 +50,7 @@ func View(text []byte) string {
 
 // IsGap reports whether a cell of any column but a text column says "no value".
 func IsGap(text []byte) bool {
-	return oneOf(text, "nan", "null", "unavailable", "unknown", "n/a", "#n/a", "na", "none", TextGap,
+	return oneOf(text, "nan", "null", "unavailable", "unknown", "n/a", "#n/a", "na", "none", "-", TextGap,
 		"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity")
 }
 

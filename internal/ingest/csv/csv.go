@@ -91,7 +91,7 @@ func (x *syntax) Parse(b *table.Builder, t table.Text) (table.Text, error) {
 			}
 		}
 	}
-	return table.Text{Data: p.data[p.at:], Line: p.line}, nil
+	return table.Text{Data: p.data[p.at:], Line: p.line, Last: t.Last}, nil
 }
 
 func (p *parser) row() error {

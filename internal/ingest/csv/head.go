@@ -129,23 +129,35 @@ func (h *head) findHeader(layout *table.Layout) {
 		if r.filled == 0 || r.stamped && i > 0 && h.records[i-1].stamped {
 			continue
 		}
-		known, wordy := 0, 1
-		for _, text := range r.cells {
-			if _, end := cell.Scan(text, 0, cell.Point); end > 0 && end == len(text) || r.stamped {
-				wordy = 0
-			}
-			if len(text) > 0 && layout.Recognizes(string(bytes.TrimLeft(text, "# "))) {
-				known++
-			}
+		known, numbers, width := r.words(layout)
+		score := [4]int{known, 0, h.rowsAfter(i), width}
+		if numbers == 0 && !r.stamped {
+			score[1] = 1
 		}
-		score := [4]int{known, wordy, h.rowsAfter(i), r.filled}
-		if known == 0 && (r.stamped || r.filled < 2 || score[2] < rows) || r.filled < 2 && len(h.samples()) > 0 {
+		if known == 0 && (r.stamped || width < 2 || numbers == r.filled || score[2] < rows) || width < 2 && len(h.samples()) > 0 {
 			continue
 		}
 		if slices.Compare(score[:], h.score[:]) > 0 {
 			h.header, h.score = i, score
 		}
 	}
+}
+
+// words counts the cells that are known names and those that are numbers. The width
+// includes a first cell that is empty, which is how pandas heads its index.
+func (r record) words(layout *table.Layout) (known, numbers, width int) {
+	for _, text := range r.cells {
+		if _, ok := cell.Number(text, cell.Point); ok {
+			numbers++
+		}
+		if len(text) > 0 && layout.Recognizes(string(bytes.TrimLeft(text, "# "))) {
+			known++
+		}
+	}
+	if len(r.cells[0]) == 0 && r.filled == len(r.cells)-1 {
+		return known, numbers, len(r.cells)
+	}
+	return known, numbers, r.filled
 }
 
 // rowsAfter counts the rows that follow a record, with at most two lines of units between.
@@ -215,6 +227,9 @@ func (h *head) impliedHeaders(layout *table.Layout) ([]string, error) {
 		return nil, layout.Errorf(fault.Invalid, 0, "it has neither a header nor rows with a time. If it is a table, give --delimiter, --header or --time-format")
 	}
 	last := rows[len(rows)-1]
+	for len(last) > 2 && len(last[len(last)-1]) == 0 {
+		last = last[:len(last)-1]
+	}
 	if len(last) == 2 && layout.ShapeOf(last[0]) > stamp.Clock {
 		if len(layout.Known) == 1 {
 			return []string{"time", layout.Known[0].Name}, nil

@@ -22,7 +22,9 @@ const (
 )
 
 var (
-	summary          = regexp.MustCompile(`(?i)^((grand |sub)?totals?|totaal|totale|sum|summe|som|gesamt\S*|average|avg|mean|mittel\S*|durchschnitt|min(imum)?|max(imum)?|count|rows|records|anzahl)\b|\pL:$`)
+	total = regexp.MustCompile(`(?i)^((grand |sub)?totals?|totaal|totale|sum|summe|gesamt\S*)\b|\pL:$`)
+	// These could also be entities, so they count only in the time's column.
+	statistic        = regexp.MustCompile(`(?i)^(average|avg|mean|mittel\S*|durchschnitt|min(imum)?|max(imum)?|count|rows|records|anzahl)\b`)
 	stampStart       = regexp.MustCompile(`^-?\d+([-/.:]|$)|^\d{4}`)
 	spreadsheetError = regexp.MustCompile(`^#(##+|N/A|[A-Z/0]+[!?])$`)
 )
@@ -37,7 +39,8 @@ func classify(l *table.Layout, cells [][]byte) recordKind {
 	switch {
 	case first < 0, isComment(cells) && (at == 0 || !holdsValue(l, cells)), repeatsHeader(l, cells):
 		return filler
-	case summary.Match(cells[first]) || !holdsValue(l, cells):
+	case !holdsValue(l, cells), first == at && statistic.Match(cells[at]),
+		total.Match(cells[first]) && (first == at || at >= len(cells) || len(cells[at]) == 0):
 		return note
 	default:
 		return data

@@ -33,6 +33,7 @@ type member struct {
 type syntax struct {
 	layout  *table.Layout
 	byLine  bool // whether each object has its own line, which makes cutting cheap
+	array   bool
 	members []*member
 	byKey   map[string]*member
 }
@@ -56,15 +57,16 @@ func Open(layout *table.Layout, start []byte) (table.Syntax, error) {
 		return nil, err
 	}
 	for _, f := range layout.Fields {
-		x.register(f, false)
+		x.register(f.Header, f)
 	}
-	x.register(&table.Field{Header: labelsKey}, true)
+	x.register(labelsKey, &table.Field{Header: labelsKey}).labels = true
 	return x, nil
 }
 
 func (x *syntax) sample(start []byte) (headers []string, samples [][][]byte, err error) {
 	s := scanner{data: start, line: 1}
-	x.byLine = true
+	x.array = s.peek() == '['
+	x.byLine = !x.array
 	for len(samples) < sampleRows && err == nil {
 		var row [][]byte
 		var found bool
@@ -76,7 +78,7 @@ func (x *syntax) sample(start []byte) (headers []string, samples [][][]byte, err
 			if string(key) == labelsKey {
 				return true
 			}
-			i := slices.Index(headers, string(key))
+			i := slices.IndexFunc(headers, func(header string) bool { return x.layout.Same(header, cell.View(key)) })
 			if i < 0 {
 				i, headers = len(headers), append(headers, string(key))
 			}
@@ -125,10 +127,10 @@ func (s *scanner) members(visit func(key, value []byte, k kind) bool) error {
 	}
 }
 
-func (x *syntax) register(f *table.Field, labels bool) *member {
-	quoted, _ := json.Marshal(f.Header) // a string always can be
-	m := &member{Field: f, index: len(x.members), prefix: append(quoted, ':'), labels: labels}
-	x.members, x.byKey[f.Header] = append(x.members, m), m
+func (x *syntax) register(key string, f *table.Field) *member {
+	quoted, _ := json.Marshal(key) // a string always can be
+	m := &member{Field: f, index: len(x.members), prefix: append(quoted, ':')}
+	x.members, x.byKey[key] = append(x.members, m), m
 	return m
 }
 
@@ -160,14 +162,16 @@ func (x *syntax) Parse(b *table.Builder, t table.Text) (table.Text, error) {
 		if err != nil {
 			return table.Text{}, b.Errorf(fault.Invalid, p.line, "%w", err)
 		}
-		if !found {
+		if !found && t.Last && x.array && !bytes.Contains(t.Data[bytes.LastIndexByte(t.Data, '}')+1:], []byte("]")) {
+			return table.Text{}, b.Errorf(fault.Invalid, p.line, "the JSON ends before its array does. Export the file again")
+		} else if !found {
 			break
 		}
 		if err := p.row(); err != nil {
 			return table.Text{}, err
 		}
 	}
-	return table.Text{Data: p.data[p.at:], Line: p.line}, nil
+	return table.Text{Data: p.data[p.at:], Line: p.line, Last: t.Last}, nil
 }
 
 func (p *parser) row() error {
@@ -288,11 +292,15 @@ func (x *syntax) Cells(t table.Text, visit func(table.Cell) bool) (failure error
 		err := s.members(func(key, value []byte, k kind) bool {
 			m := x.byKey[string(key)]
 			if m == nil {
+				if len(x.members) > table.MaxFields {
+					failure = x.layout.Errorf(fault.TooLarge, line, "there are over %d keys. Split the file", table.MaxFields)
+					return false
+				}
 				var f *table.Field
 				if f, failure = x.layout.Add(string(key)); failure != nil {
 					return false
 				}
-				m = x.register(f, false)
+				m = x.register(string(key), f)
 			}
 			if value = cell.Trim(value); k != null && len(value) > 0 {
 				more = visit(table.Cell{Field: m.Field, Line: line, Text: value, Literal: k == literal, Quoted: k != literal})

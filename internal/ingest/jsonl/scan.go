@@ -211,10 +211,6 @@ func cutObjects(data []byte) (whole int) {
 			if depth--; depth <= 0 {
 				whole, depth = i+1, 0
 			}
-		case '\n':
-			if depth == 0 {
-				whole = i + 1
-			}
 		}
 	}
 	return whole

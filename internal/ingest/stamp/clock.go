@@ -35,7 +35,7 @@ func parseClock(text []byte, from int) (Stamp, bool) {
 	}
 	s, ok := Stamp{Kind: Wall}, true
 	switch rest := text[i:]; {
-	case len(rest) == 0:
+	case len(rest) == 0, bytes.HasPrefix(rest, []byte(" - ")): // of a range, the start counts
 	case len(rest) == 1 && rest[0]|0x20 == 'z':
 		s.Kind = Instant
 	default:

@@ -122,8 +122,28 @@ func (l *Layout) SetHeaders(headers []string, samples [][][]byte) error {
 	return nil
 }
 
-// Add gives one more field its role.
-func (l *Layout) Add(header string) (*Field, error) { return l.add(header, nil) }
+// Add gives one more header its role, or the field that it is another spelling of.
+func (l *Layout) Add(header string) (*Field, error) {
+	for _, f := range l.Fields {
+		if f.Role != Ignored && l.Same(f.Header, header) {
+			return f, nil
+		}
+	}
+	return l.add(header, nil)
+}
+
+// Same reports whether a later header only spells an earlier one in another case.
+func (l *Layout) Same(earlier, later string) bool {
+	if earlier == later {
+		return true
+	}
+	if l.Create || !strings.EqualFold(earlier, later) {
+		return false
+	}
+	a, _ := l.names.match(earlier)
+	b, _ := l.names.match(later)
+	return a == b
+}
 
 func (l *Layout) add(header string, siblings []string) (*Field, error) {
 	if len(l.Fields) >= MaxFields {

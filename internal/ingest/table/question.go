@@ -81,7 +81,7 @@ func (q *markQuestion) conclude(l *Layout) error {
 		l.mark = cell.Comma
 	case q.point > 0 || q.doubtful.Field == nil || hasPoint && l.CommaSeparated:
 		l.mark = cell.Point
-	case q.dotted && !hasPoint && !l.CommaSeparated:
+	case q.dotted && !hasPoint:
 		l.mark = cell.Comma
 	default:
 		point, _ := cell.Number(q.doubtful.Text, cell.Point)

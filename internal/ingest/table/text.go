@@ -37,6 +37,7 @@ type Syntax interface {
 type Text struct {
 	Data []byte
 	Line int
+	Last bool // whether the file ends with them
 }
 
 // Lines counts the line ends in data.
@@ -86,7 +87,7 @@ func (s *textSource) Next() (Chunk, error) {
 	}
 	data := chunk.text.Data
 	if s.input == nil {
-		if s.unread.Data, chunk.last = nil, true; len(data) == 0 {
+		if s.unread.Data, chunk.text.Last = nil, true; len(data) == 0 {
 			return nil, io.EOF
 		}
 		return chunk, nil
@@ -142,12 +143,11 @@ func (l *Layout) ReadError(err error) error {
 type textChunk struct {
 	syntax     Syntax
 	text, rest Text
-	last       bool
 	buffer     *[ChunkSize]byte
 }
 
 func (c *textChunk) Rows() int                         { return c.syntax.Rows(c.text) }
-func (c *textChunk) Last() bool                        { return c.last }
+func (c *textChunk) Last() bool                        { return c.text.Last }
 func (c *textChunk) Cells(visit func(Cell) bool) error { return c.syntax.Cells(c.text, visit) }
 
 func (c *textChunk) Parse(b *Builder) (err error) {
