@@ -7,6 +7,7 @@ import (
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/history"
+	"github.com/kalends/kalends/internal/monitor"
 	"github.com/kalends/kalends/internal/ops"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/worker"
@@ -63,5 +64,5 @@ func server(listener *listener, withWorker bool) fx.Option {
 	if withWorker {
 		parts = append(parts, working)
 	}
-	return fx.Options(append(parts, serving(listener, temporalOptional))...)
+	return fx.Options(append(parts, fx.Invoke(monitor.WatchPipelines), serving(listener, temporalOptional))...)
 }
