@@ -1,7 +1,9 @@
 package chrono
 
 import (
+	"database/sql/driver"
 	"errors"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
@@ -68,6 +70,15 @@ func (s *Span) SetBoundTypes(lower, upper pgtype.BoundType) error {
 		s.To = Max
 	}
 	return nil
+}
+
+// Value spells s as a literal. Without it, pgx would write a nil Set as NULL before asking IsNull.
+func (s Set) Value() (driver.Value, error) {
+	spans := make([]string, len(s))
+	for i, span := range s {
+		spans[i] = span.String()
+	}
+	return "{" + strings.Join(spans, ",") + "}", nil
 }
 
 // IsNull implements pgtype.MultirangeGetter.
