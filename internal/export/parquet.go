@@ -17,7 +17,7 @@ const (
 
 // parquetWriter writes both kinds of blank as null, which is what other tools expect, and lists the gaps in the footer.
 type parquetWriter struct {
-	w       *parquet.Writer
+	w       *parquet.GenericWriter[any]
 	fields  []frame.Field
 	gaps    []parquetfile.Gaps
 	values  []parquet.Value
@@ -33,7 +33,7 @@ func newParquet(w io.Writer, fields []frame.Field) *parquetWriter {
 		root.add(field.Name, parquet.Optional(leaf(field.Type)))
 	}
 	return &parquetWriter{
-		w: parquet.NewWriter(w, parquet.NewSchema("rows", root), parquet.Compression(&parquet.Zstd),
+		w: parquet.NewGenericWriter[any](w, parquet.NewSchema("rows", root), parquet.Compression(&parquet.Zstd),
 			parquet.CreatedBy(parquetfile.Creator, "1", "")),
 		fields: fields,
 		gaps:   make([]parquetfile.Gaps, len(fields)),

@@ -106,6 +106,13 @@ func Number(text []byte, mark Mark) (float64, bool) {
 	return value, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
+// Marks reports with which decimal marks a cell is a number.
+func Marks(text []byte) (point, comma bool) {
+	_, point = Number(text, Point)
+	_, comma = Number(text, Comma)
+	return point, comma
+}
+
 // Integer reads a cell as Number does, but exactly, and only if it is whole and fits 64 bits.
 func Integer(text []byte, mark Mark) (int64, bool) {
 	var buffer [40]byte

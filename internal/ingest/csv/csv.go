@@ -163,7 +163,7 @@ func (p *parser) skip(failure error) error {
 	case note:
 		first := cells[slices.IndexFunc(cells, func(text []byte) bool { return len(text) > 0 })]
 		p.b.SkipNote(p.b.Errorf(fault.Invalid, line, "column %s: the line %.60q has no time that can be read. Remove it if it is no data, or give --time-format",
-			p.columnName(slices.IndexFunc(p.steps, func(s step) bool { return s.kind == date })), first))
+			p.columnName(p.b.Place(table.Time)), first))
 	case data:
 		return failure
 	}

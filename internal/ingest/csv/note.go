@@ -31,7 +31,7 @@ var (
 
 // classify errs towards data, so that a damaged row is reported and never skipped.
 func classify(l *table.Layout, cells [][]byte) recordKind {
-	at := slices.IndexFunc(l.Fields, func(f *table.Field) bool { return f.Role == table.Time })
+	at := l.Place(table.Time)
 	if at < len(cells) && (l.ShapeOf(cells[at]) != stamp.Other || stampStart.Match(cells[at])) {
 		return data
 	}
@@ -72,8 +72,7 @@ func holdsValue(l *table.Layout, cells [][]byte) bool {
 		if i >= len(cells) || len(cells[i]) == 0 {
 			continue
 		}
-		_, point := cell.Number(cells[i], cell.Point)
-		_, comma := cell.Number(cells[i], cell.Comma)
+		point, comma := cell.Marks(cells[i])
 		_, truth := cell.Bool(cells[i])
 		if text = true; f.Target.Type != frame.Text && (point || comma || truth && f.Target.Type == frame.Bool) {
 			return true

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kalends/kalends/internal/chrono"
@@ -141,7 +142,7 @@ func (p *parser) unescape(text []byte, escaped string) []byte {
 	}
 	from := len(p.unescaped)
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && bytes.IndexByte([]byte(escaped), text[i+1]) >= 0 {
+		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte(escaped, text[i+1]) >= 0 {
 			i++
 		}
 		p.unescaped = append(p.unescaped, text[i])

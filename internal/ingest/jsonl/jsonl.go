@@ -4,7 +4,6 @@ package jsonl
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -179,11 +178,13 @@ func (p *parser) row() error {
 	line, previous := p.line, len(p.syntax.members)
 	for {
 		m, err := p.member(previous)
-		if errors.Is(err, table.ErrNewField) {
+		if table.IsQuestion(err) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return p.b.Errorf(fault.Invalid, line, "%w", err)
-		} else if m == nil {
+		}
+		if m == nil {
 			break
 		}
 		if previous = m.index; m.Target.Type == frame.Number && p.plainNumber(m.Field) {

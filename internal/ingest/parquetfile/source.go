@@ -45,9 +45,7 @@ func Open(layout *table.Layout, input io.Reader) (table.Source, error) {
 
 func (s *source) open(input io.Reader) error {
 	size, err := io.Copy(s.spool, io.LimitReader(input, MaxSize+1))
-	if _, local := errors.AsType[*os.PathError](err); local {
-		return fmt.Errorf("keeping the Parquet file while it is read: %w", err)
-	} else if err != nil {
+	if err != nil {
 		return s.layout.ReadError(err)
 	}
 	if size > MaxSize {
@@ -160,14 +158,7 @@ func (c *chunk) Last() bool    { return false }
 func (c *chunk) Advance() bool { return false }
 
 func (c *chunk) Parse(b *table.Builder) error {
-	date, clock := -1, -1
-	for i, f := range b.Fields {
-		if f.Role == table.Time {
-			date = i
-		} else if f.Role == table.TimeOfDay {
-			clock = i
-		}
-	}
+	date, clock := b.Place(table.Time), b.Place(table.TimeOfDay)
 	var text []byte
 	for row := range c.rows {
 		line := int(c.first) + row + 1

@@ -153,10 +153,12 @@ func skipWeekday(text []byte) int {
 // in returns the date's midnight in one order, if there is such a day.
 func (d date) in(order Order) (chrono.Time, bool) {
 	year, month, day, yearDigits := d.parts[2], d.parts[1], d.parts[0], d.digits[2]
-	if order == MonthFirst {
+	switch order {
+	case MonthFirst:
 		month, day = day, month
-	} else if order == YearFirst {
+	case YearFirst:
 		year, day, yearDigits = day, year, d.digits[0]
+	default:
 	}
 	if yearDigits <= 2 { // as POSIX has it
 		year = 1969 + (year+31)%100

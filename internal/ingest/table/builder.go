@@ -114,7 +114,7 @@ func (b *Builder) Set(f *Field, text []byte) (err error) {
 // SetSpelt sets a Value in any column but a text column, reading numbers with a certain mark.
 func (b *Builder) SetSpelt(f *Field, text []byte, mark cell.Mark) error {
 	if f.Target.Type == "" {
-		return &typeQuestion{votes: map[*Field]*typeVotes{f: {}}}
+		return questionError{&typeQuestion{votes: map[*Field]*typeVotes{f: {}}}}
 	}
 	text = cell.Trim(text)
 	if b.setTyped(f, text, mark) || len(text) == 0 {
@@ -124,8 +124,7 @@ func (b *Builder) SetSpelt(f *Field, text []byte, mark cell.Mark) error {
 		b.SetGap(f)
 		return nil
 	}
-	_, point := cell.Number(text, cell.Point)
-	_, comma := cell.Number(text, cell.Comma)
+	point, comma := cell.Marks(text)
 	_, given := cell.Number(text, mark)
 	switch {
 	case f.Target.Type == frame.Bool:
@@ -135,7 +134,7 @@ func (b *Builder) SetSpelt(f *Field, text []byte, mark cell.Mark) error {
 	case !point && !comma:
 		return fmt.Errorf("%.60q is not a number", text)
 	case mark == cell.Unknown:
-		return &markQuestion{}
+		return questionError{&markQuestion{}}
 	default:
 		return fmt.Errorf("%.60q is not a number with a %s, as the file's others are. If it is they that are wrong, give --decimal", text, mark)
 	}

@@ -55,9 +55,9 @@ func (c *clock) read(text []byte, used bool) error {
 func (c *clock) explain(text []byte, err error) error {
 	switch {
 	case errors.Is(err, stamp.ErrOrder):
-		return &orderQuestion{possible: stamp.AnyOrder}
+		return questionError{&orderQuestion{possible: stamp.AnyOrder}}
 	case errors.Is(err, stamp.ErrUnit):
-		return &unitQuestion{}
+		return questionError{&unitQuestion{}}
 	case len(text) == 0:
 		return errors.New("the row has no time")
 	case c.parser.Format != "":

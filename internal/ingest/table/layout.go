@@ -93,6 +93,11 @@ func (l *Layout) Recognizes(header string) bool {
 		containsName(l.TimeColumns, header) || containsName(l.LabelColumns, header))
 }
 
+// Place returns the index of the first field with a role, or -1.
+func (l *Layout) Place(role Role) int {
+	return slices.IndexFunc(l.Fields, func(f *Field) bool { return f.Role == role })
+}
+
 // ShapeOf says how much a cell looks like one of the file's stamps.
 func (l *Layout) ShapeOf(text []byte) stamp.Shape { return l.spelling.ShapeOf(text) }
 

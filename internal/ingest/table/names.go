@@ -112,9 +112,7 @@ func (l *Layout) findTime(headers []string, samples [][][]byte) (date, clock int
 	if date < 0 {
 		return 0, 0, l.Errorf(fault.Invalid, 0, "none of its columns (%s) holds times that can be read. Give --time-column, and --time-format if they are spelt in an unusual way", list(headers))
 	}
-	if shapes[date] == stamp.Clock {
-		clock = -1
-	} else if shapes[date] != stamp.DateOnly && (shapes[date] != stamp.Other || l.TimeFormat == "") {
+	if shapes[date] != stamp.DateOnly && (shapes[date] != stamp.Other || l.TimeFormat == "") {
 		clock = -1
 	}
 	return date, clock, nil

@@ -22,10 +22,13 @@ type Cell struct {
 	Quoted bool
 }
 
-// question is the error of a chunk that the layout cannot read yet. The reader shows it the
-// cells from that chunk on, as far as it needs them, and then parses the chunk again.
+// questionError is the error of a chunk that the layout cannot read yet. The reader shows its question
+// the cells from that chunk on, as far as it needs them, and then parses the chunk again.
+type questionError struct{ question }
+
+func (questionError) Error() string { return "the spelling of the file is not known yet" }
+
 type question interface {
-	error
 	// observe reports whether it has seen enough.
 	observe(l *Layout, c Cell) (enough bool)
 	// answered reports whether it can do without the next chunk.
@@ -36,7 +39,7 @@ type question interface {
 
 // IsQuestion reports whether an error only asks for the chunk to be parsed again.
 func IsQuestion(err error) bool {
-	_, asks := errors.AsType[question](err)
+	_, asks := errors.AsType[questionError](err)
 	return asks
 }
 
@@ -50,8 +53,6 @@ type markQuestion struct {
 	dotted       bool // whether dates are written 31.12.2024
 }
 
-func (q *markQuestion) Error() string { return "the decimal mark is not known" }
-
 func (q *markQuestion) observe(l *Layout, c Cell) bool {
 	if c.Field.Role == Time {
 		q.dotted = q.dotted || q.point+q.comma == 0 && stamp.IsDotted(c.Text)
@@ -59,8 +60,7 @@ func (q *markQuestion) observe(l *Layout, c Cell) bool {
 	if t := c.Field.Target.Type; t != frame.Number && t != frame.Integer || c.Literal || !bytes.ContainsAny(c.Text, ".,") {
 		return false
 	}
-	_, point := cell.Number(c.Text, cell.Point)
-	_, comma := cell.Number(c.Text, cell.Comma)
+	point, comma := cell.Marks(c.Text)
 	switch {
 	case point && (!comma || l.PointUsual && !q.dotted && bytes.IndexByte(c.Text, '.') >= 0):
 		q.point++
@@ -97,8 +97,6 @@ type orderQuestion struct {
 	possible stamp.Order
 	doubtful Cell
 }
-
-func (q *orderQuestion) Error() string { return stamp.ErrOrder.Error() }
 
 func (q *orderQuestion) observe(_ *Layout, c Cell) bool {
 	if c.Field.Role == TimeOfDay && c.Line == q.doubtful.Line {
@@ -138,8 +136,6 @@ type unitQuestion struct {
 	line    int
 }
 
-func (q *unitQuestion) Error() string { return stamp.ErrUnit.Error() }
-
 func (q *unitQuestion) observe(_ *Layout, c Cell) bool {
 	if c.Field.Role == Time && stamp.IsNumber(c.Text) {
 		if q.samples = append(q.samples, bytes.Clone(c.Text)); q.line == 0 {
@@ -174,8 +170,6 @@ type typeVotes struct {
 	numbers, fractions, huge, bools, texts int
 }
 
-func (q *typeQuestion) Error() string { return "the type of a new column is not known" }
-
 func (q *typeQuestion) observe(_ *Layout, c Cell) bool {
 	if c.Field.Role != Value || c.Field.Target.Type != "" {
 		return false
@@ -185,8 +179,7 @@ func (q *typeQuestion) observe(_ *Layout, c Cell) bool {
 		v = &typeVotes{}
 		q.votes[c.Field] = v
 	}
-	_, point := cell.Number(c.Text, cell.Point)
-	_, comma := cell.Number(c.Text, cell.Comma)
+	point, comma := cell.Marks(c.Text)
 	switch whole, isWhole := cell.Integer(c.Text, cell.Unknown); {
 	case c.Quoted:
 		v.texts++
@@ -224,11 +217,10 @@ func (q *typeQuestion) conclude(*Layout) error {
 }
 
 // ErrNewField is the error of a chunk that has a field which the layout lacks. Its Cells must add them all.
-var ErrNewField error = fieldQuestion{}
+var ErrNewField error = questionError{fieldQuestion{}}
 
 type fieldQuestion struct{}
 
-func (fieldQuestion) Error() string              { return "a field is not known" }
 func (fieldQuestion) observe(*Layout, Cell) bool { return false }
 func (fieldQuestion) answered() bool             { return true }
 func (fieldQuestion) conclude(*Layout) error     { return nil }

@@ -122,7 +122,7 @@ func (r *Reader) next() (*frame.Frame, error) {
 	t := r.queue[0]
 	<-t.done
 	p := &t.builder.part
-	if q, asks := errors.AsType[question](p.err); asks {
+	if q, asks := errors.AsType[questionError](p.err); asks {
 		return nil, r.settle(q)
 	}
 	f, err := p.frame, r.take(p)

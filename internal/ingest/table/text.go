@@ -134,6 +134,9 @@ func (s *textSource) Close() {
 
 // ReadError explains why the input could not be read to its end.
 func (l *Layout) ReadError(err error) error {
+	if _, local := errors.AsType[*os.PathError](err); local {
+		return fmt.Errorf("keeping %s while it is read: %w", l.File, err)
+	}
 	if kind := fault.KindOf(err); kind != "" {
 		return l.Errorf(kind, 0, "%w", err)
 	}

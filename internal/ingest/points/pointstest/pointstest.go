@@ -19,9 +19,10 @@ func NewSet() *points.Set {
 		MaxKey: 80,
 		Archive: func(name string) *schema.Archive {
 			a := &schema.Archive{Name: name}
-			if name == "known" {
+			switch name {
+			case "known":
 				a.Columns = []frame.Field{{Name: "n", Type: frame.Number}, {Name: "i", Type: frame.Integer}}
-			} else if name == "hourly" {
+			case "hourly":
 				a.Rollup = &schema.Rollup{}
 			}
 			return a
