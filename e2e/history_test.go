@@ -102,7 +102,7 @@ func TestHistoryJobsFromTheTemporalCLI(t *testing.T) {
 	const one = `[{"entity_type":"door","records":1,"markers":1}]`
 	require.Contains(t, k.temporal("workflow", "execute", "--task-queue", k.taskQueue, "--type", "RepairMarkers", "--input", `{"mode":"count"}`), `"markers":1`)
 	require.JSONEq(t, one, k.run("repair", "markers", "fill", "--entity-type", "door", "--json"))
-	require.Contains(t, k.run("repair", "markers", "count"), "0 markers are missing")
+	require.Contains(t, k.run("repair", "markers", "count"), "Found 0 markers missing")
 	require.Contains(t, k.fail(1, "repair", "markers", "count", "--entity-type", "dor"), `Did you mean "door"?`)
 }
 

@@ -29,7 +29,7 @@ var Schedules = fx.Module("schedules",
 
 // Module runs workflows and activities.
 var Module = fx.Module("worker",
-	fx.Provide(activities.NewRollups, activities.NewJobs, activities.NewUpkeep, allActivities, New),
+	fx.Provide(activities.NewRollups, activities.NewJobs, activities.NewUpkeep, activities.NewMarkers, allActivities, New),
 	fx.Invoke(func(life fx.Lifecycle, w *Worker) { KeepRunning(life, w.Run) }),
 )
 
@@ -37,8 +37,8 @@ func jobs(history *history.Service, upkeep *upkeep.Service) job.Set {
 	return append(history.Jobs(), upkeep.Jobs()...)
 }
 
-func allActivities(rollups *activities.Rollups, runs *activities.Runs, jobs *activities.Jobs, upkeep *activities.Upkeep) Activities {
-	return Activities{rollups, runs, jobs, upkeep}
+func allActivities(rollups *activities.Rollups, runs *activities.Runs, jobs *activities.Jobs, upkeep *activities.Upkeep, markers *activities.Markers) Activities {
+	return Activities{rollups, runs, jobs, upkeep, markers}
 }
 
 // KeepRunning runs a loop from a process's start to its stop.

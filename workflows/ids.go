@@ -37,3 +37,8 @@ func (ids IDs) Job(name job.Name, tag string) string {
 
 // DropRows is the same for every attempt to drop an archive.
 func (ids IDs) DropRows(id int64) string { return fmt.Sprintf("%s/drop/%d", ids, id) }
+
+// RepairMarkers takes a tag that tells it from other repairs.
+func (ids IDs) RepairMarkers(tag string) string {
+	return fmt.Sprintf("%s/repair-markers/%.8s", ids, tag)
+}

@@ -27,6 +27,7 @@ func Register(r interface{ RegisterWorkflow(any) }) {
 	r.RegisterWorkflow(RollupBucket)
 	r.RegisterWorkflow(Backfill)
 	r.RegisterWorkflow(DropRows)
+	r.RegisterWorkflow(RepairMarkers)
 	for _, run := range Jobs {
 		r.RegisterWorkflow(run)
 	}
@@ -38,6 +39,7 @@ var (
 	runs    *activities.Runs
 	jobs    *activities.Jobs
 	upkeep  *activities.Upkeep
+	markers *activities.Markers
 )
 
 // Lane is a task queue for one sort of activity. Each has its own slots on every worker,

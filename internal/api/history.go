@@ -17,8 +17,17 @@ type ReplayInput struct {
 // ReplayRoute loads an archive file into the master records.
 var ReplayRoute = Endpoint[ReplayInput, history.Replayed]{Method: http.MethodPost, Path: "/v1/history/replay", Summary: "Load an archive file into the master records"}
 
+// RepairMarkersInput is a repair of the markers of entity history.
+type RepairMarkersInput struct{ Body history.Repair }
+
+// RepairMarkersRoute counts or fills missing markers.
+var RepairMarkersRoute = Endpoint[RepairMarkersInput, []history.Unmarked]{Method: http.MethodPost, Path: "/v1/repair/markers", Summary: "Count or fill the markers that histories lack"}
+
 // MountHistory adds the routes of entity history that DP³ lacks.
-func MountHistory(r *Router, entities *ops.Entities) {
+func MountHistory(r *Router, entities *ops.Entities, markers *ops.Markers) {
+	RepairMarkersRoute.Serve(r, func(ctx context.Context, in *RepairMarkersInput) ([]history.Unmarked, error) {
+		return markers.Repair(ctx, in.Body)
+	})
 	ReplayRoute.Serve(r, func(ctx context.Context, in *ReplayInput) (history.Replayed, error) {
 		return entities.Replay(ctx, in.Name, in.Content)
 	})

@@ -37,6 +37,7 @@ var routes = fx.Options(
 		ops.NewImports,
 		ops.NewPoints,
 		ops.NewEntities,
+		ops.NewMarkers,
 		ops.NewSyncs,
 		ops.NewRuns,
 		ops.NewBackfills,

@@ -13,7 +13,7 @@ import (
 
 func repairCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "repair", Short: "Complete what was loaded by SQL", Example: "  kalends repair columns"}
-	cmd.AddCommand(repairColumnsCommand())
+	cmd.AddCommand(repairColumnsCommand(), repairMarkersCommand())
 	return cmd
 }
 

@@ -147,7 +147,7 @@ func TestAggregationRetriesAfterAConcurrentFill(t *testing.T) {
 	s.exec("UPDATE kalends.histories SET min_t2 = NULL")
 	before := s.record("a").Revision
 	report := s.overtake(func() error {
-		_, err := s.RepairMarkers(t.Context(), history.Fill, nil)
+		_, err := s.RepairMarkers(t.Context(), history.Repair{Mode: history.Fill})
 		return err
 	})
 	require.Contains(t, report.Lines, "Retried 1 history that changed meanwhile.")

@@ -49,7 +49,7 @@ func TestRepairMarkers(t *testing.T) {
 	require.EqualValues(t, 1, s.run(job.Cleaning).RowsWritten, "cleaning sees only what has a marker")
 
 	repair := func(mode history.RepairMode) []history.Unmarked {
-		unmarked, err := s.RepairMarkers(t.Context(), mode, []string{"host"})
+		unmarked, err := s.RepairMarkers(t.Context(), history.Repair{Mode: mode, EntityTypes: []string{"host"}})
 		require.NoError(t, err)
 		return unmarked
 	}
@@ -63,7 +63,7 @@ func TestRepairMarkers(t *testing.T) {
 	require.EqualValues(t, 3, s.run(job.Aggregation).RowsWritten)
 	require.EqualValues(t, 3, s.run(job.Cleaning).RowsWritten)
 
-	_, err := s.RepairMarkers(t.Context(), history.Fill, []string{"hots"})
+	_, err := s.RepairMarkers(t.Context(), history.Repair{Mode: history.Fill, EntityTypes: []string{"hots"}})
 	require.ErrorContains(t, err, `Did you mean "host"?`)
 }
 

@@ -18,6 +18,12 @@ const (
 	Fill  RepairMode = "fill"
 )
 
+// Repair says what to do about missing markers, and for which entity types. None stands for all.
+type Repair struct {
+	Mode        RepairMode `json:"mode" enum:"count,fill"`
+	EntityTypes []string   `json:"entity_types,omitempty"`
+}
+
 // Unmarked counts the markers of one entity type that are missing, or that a repair filled.
 type Unmarked struct {
 	EntityType string `json:"entity_type"`
@@ -26,8 +32,8 @@ type Unmarked struct {
 }
 
 // RepairMarkers counts or fills the markers that are missing from histories with entries.
-// With no entity types it takes all of them.
-func (s *Service) RepairMarkers(ctx context.Context, mode RepairMode, entityTypes []string) ([]Unmarked, error) {
+func (s *Service) RepairMarkers(ctx context.Context, repair Repair) ([]Unmarked, error) {
+	mode, entityTypes := repair.Mode, repair.EntityTypes
 	if mode != Count && mode != Fill {
 		return nil, fault.Invalid.Errorf("the mode cannot be %q. Use count or fill", mode)
 	}
