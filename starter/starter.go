@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -206,6 +207,9 @@ func call(ctx context.Context, do func(context.Context) error) error {
 func unreachable(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
+	}
+	if _, refused := errors.AsType[*serviceerror.InvalidArgument](err); refused {
+		return fmt.Errorf("Temporal refused the request: %w", err)
 	}
 	return fault.Overloaded.Errorf("cannot reach Temporal (%w). Writes and reads go on, and rollups catch up once it is back. "+
 		"Check that it is running, and TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE", err)
