@@ -5,6 +5,7 @@ package api
 import (
 	"log/slog"
 	"net/http"
+	"net/url"
 	"path"
 	"reflect"
 	"strings"
@@ -40,6 +41,35 @@ func NewRouter(log *slog.Logger) *Router {
 	r := &Router{ServeMux: mux, API: humago.New(mux, config), log: log}
 	mux.HandleFunc("GET /v1/", r.unknown)
 	return r
+}
+
+// ServeHTTP lets the parameters of /v1 be spelt as the flags are.
+func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.URL.RawQuery != "" && strings.HasPrefix(req.URL.Path, "/v1/") {
+		req.URL.RawQuery = canonicalQuery(req.URL.RawQuery)
+	}
+	r.ServeMux.ServeHTTP(w, req)
+}
+
+// canonicalQuery turns dry-run into dry_run=true. It also escapes what url.Values would drop in silence,
+// since a lost parameter changes the meaning of a request: delimiter=; or time_format=%Y.
+func canonicalQuery(raw string) string {
+	query := url.Values{}
+	for pair := range strings.FieldsFuncSeq(raw, func(r rune) bool { return r == '&' }) {
+		name, value, valued := strings.Cut(pair, "=")
+		if !valued {
+			value = "true"
+		}
+		query.Add(strings.ReplaceAll(unescape(name), "-", "_"), unescape(value))
+	}
+	return query.Encode()
+}
+
+func unescape(text string) string {
+	if unescaped, err := url.QueryUnescape(text); err == nil {
+		return unescaped
+	}
+	return text
 }
 
 func (r *Router) unknown(w http.ResponseWriter, req *http.Request) {

@@ -60,6 +60,20 @@ func TestClientSendsWhatServerReads(t *testing.T) {
 	require.Equal(t, sent, got)
 }
 
+func TestParametersMayBeSpeltAsFlags(t *testing.T) {
+	type input struct {
+		DryRun    bool   `query:"dry_run"`
+		Delimiter string `query:"delimiter"`
+		Format    string `query:"time_format"`
+	}
+	router, client := startRouter(t)
+	api.Endpoint[input, input]{Method: http.MethodGet, Path: "/v1/echo"}.Serve(router, func(_ context.Context, in *input) (input, error) { return *in, nil })
+
+	_, body, err := plainGet(t, client.URL+"/v1/echo?dry-run&delimiter=;&time-format=%Y-%m") //nolint:bodyclose // plainGet does
+	require.NoError(t, err)
+	require.JSONEq(t, `{"DryRun": true, "Delimiter": ";", "Format": "%Y-%m"}`, body)
+}
+
 func TestUploadIsStreamed(t *testing.T) {
 	type input struct{ api.Upload }
 	route := api.Endpoint[input, int64]{Method: http.MethodPost, Path: "/v1/count"}

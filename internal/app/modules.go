@@ -9,6 +9,7 @@ import (
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/monitor"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/query"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/worker"
 )
@@ -34,6 +35,12 @@ var working = worker.Module
 var routes = fx.Options(
 	fx.Provide(
 		newConfigs,
+		query.New,
+		ops.NewStatuses,
+		ops.NewDefinitions,
+		ops.NewLifecycle,
+		ops.NewEraser,
+		ops.NewChecker,
 		ops.NewImports,
 		ops.NewPoints,
 		ops.NewEntities,
@@ -45,6 +52,11 @@ var routes = fx.Options(
 	),
 	fx.Invoke(
 		api.MountConfigs,
+		api.MountQuery,
+		api.MountStatus,
+		api.MountDefinitions,
+		api.MountEraser,
+		api.MountChecker,
 		api.MountImports,
 		api.MountPoints,
 		api.MountDP3,

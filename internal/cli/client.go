@@ -7,14 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/kalends/kalends/internal/api"
-	"github.com/kalends/kalends/internal/chrono"
-	"github.com/kalends/kalends/internal/ops"
 )
 
 // client returns a client of the server that the environment names.
@@ -23,29 +20,6 @@ func client() *api.Client {
 		URL:   cmp.Or(os.Getenv("KALENDS_URL"), api.DefaultURL),
 		Token: cmp.Or(os.Getenv("KALENDS_TOKEN"), os.Getenv("KALENDS_READ_TOKEN")),
 	}
-}
-
-// timeValue is a time flag. Its spelling is checked here, so that a slip is a wrong call,
-// but the server gives it its meaning, in the target's zone.
-type timeValue struct{ text *string }
-
-func (v timeValue) Set(text string) error {
-	*v.text = text
-	_, err := chrono.ParseTime(text, time.UTC, 0)
-	return err
-}
-
-func (v timeValue) String() string { return *v.text }
-func (v timeValue) Type() string   { return "TIME" }
-
-func timeFlag(cmd *cobra.Command, text *string, name, usage string) {
-	cmd.Flags().Var(timeValue{text}, name, usage)
-}
-
-// rangeFlags adds --from and --to.
-func rangeFlags(cmd *cobra.Command, r *ops.Range) {
-	timeFlag(cmd, &r.From, "from", "start: RFC 3339, a date, a month, now or -7d, in the target's time zone")
-	timeFlag(cmd, &r.To, "to", "end, which is exclusive")
 }
 
 // yesFlag adds --yes, which confirm reads.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"strconv"
 
@@ -10,6 +11,8 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/app"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/demo"
 	"github.com/kalends/kalends/internal/ops"
 )
 
@@ -20,6 +23,9 @@ type devRun struct {
 	dir      string
 	paths    []string
 	config   ops.Application
+	withDemo bool
+	demo     *demo.Demo
+	log      *slog.Logger
 }
 
 func devCommand() *cobra.Command {
@@ -40,18 +46,27 @@ Given a database URL or a Temporal address, dev uses that server in place of its
 			if dev.config.Files, err = readConfig(cmd.InOrStdin(), dev.paths); err != nil {
 				return err
 			}
+			dev.log = log
 			note(cmd, "Starting in %s …", dev.dir)
 			return app.Dev(cmd.Context(), dev.settings.Settings, app.DevOptions{Dir: dev.dir, Prepare: dev.prepare, Ready: dev.ready}, log)
 		},
 	}
 	dev.cmd.Flags().StringVar(&dev.dir, "dir", ".kalends", "where the state is kept")
 	dev.cmd.Flags().StringArrayVarP(&dev.paths, "file", "f", nil, "a configuration file or directory to apply at the start")
+	dev.cmd.Flags().BoolVar(&dev.withDemo, "demo", false, "load two years of made-up meter data, roll it up, and keep feeding it")
 	yesFlag(dev.cmd)
 	dev.settings.flags(dev.cmd, defaultListen, "address of the API and the pages; port 0 picks a free one")
 	return dev.cmd
 }
 
 func (d *devRun) prepare(ctx context.Context, url string) error {
+	if d.withDemo {
+		note(d.cmd, "Loading the demo …")
+		d.demo = demo.New(d.client(url), chrono.Now)
+		if err := d.demo.Load(ctx); err != nil {
+			return err
+		}
+	}
 	if len(d.paths) == 0 {
 		return nil
 	}
@@ -76,5 +91,14 @@ func (d *devRun) ready(ctx context.Context, at app.DevAddresses) error {
   For your shell    set -a; . %s; set +a
 `, at.URL, at.Temporal.UIURL, at.Temporal.Address,
 		net.JoinHostPort(database.Host, strconv.Itoa(int(database.Port))), database.Database, at.EnvFile)
+	if d.demo != nil {
+		say(d.cmd, `The demo has six homes, with an outage twelve days before its first start. Open the pages, or try:
+
+  kalends status
+  kalends query energy_monthly --group-by city
+  kalends calendar homes_daily
+`)
+		d.demo.Feed(ctx, d.log)
+	}
 	return nil
 }

@@ -42,7 +42,8 @@ func newRoot() *cobra.Command {
 	)
 	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
 	root.AddCommand(versionCommand())
-	addTo(root, groupData, applyCommand(), importCommand(), syncCommand())
+	addTo(root, groupData, applyCommand(), importCommand(), syncCommand(), queryCommand(), deleteCommand())
+	addTo(root, groupManage, statusCommand(), checkCommand(), archiveCommand(), rollupCommand())
 	addTo(root, groupManage, calendarCommand(), backfillCommand(), runsCommand(), jobCommand())
 	addTo(root, groupManage, schemaCommand(), repairCommand(), historyCommand(), grantCommand())
 	return root

@@ -4,6 +4,7 @@ archives:
   homes:
     model: demo
     columns: {power: number, energy: number, temperature: number, mode: text}
+    import: {label_column: [city]}
 
 rollups:
   homes_hourly:
@@ -38,3 +39,14 @@ rollups:
     bucket: month
     computed:
       cost: energy_increase * 0.28
+
+entity_types:
+  home:
+    entity: {id: home, name: Home, snapshot: true}
+    attribs:
+      city: {name: City, type: plain, data_type: string}
+      heat_pump:
+        name: Heat pump
+        type: observations
+        data_type: "category<string; heating, idle>"
+        history_params: {post_validity: 15m, max_age: 30d}

@@ -1,0 +1,25 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kalends/kalends/internal/ops"
+)
+
+// CheckInput is the request of CheckRoute.
+type CheckInput struct {
+	Name string `query:"name" doc:"Only this archive or rollup."`
+}
+
+// CheckRoute reports on each archive and rollup once it is checked.
+var CheckRoute = Feed[CheckInput, ops.Checked]{
+	Method: http.MethodGet, Path: "/v1/check", Summary: "Verify checksums, and compare rollups with their sources",
+}
+
+// MountChecker serves CheckRoute.
+func MountChecker(r *Router, checker *ops.Checker) {
+	CheckRoute.Serve(r, func(ctx context.Context, in *CheckInput, send func(ops.Checked) error) error {
+		return checker.Check(ctx, in.Name, send)
+	})
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/ops"
+)
+
+// needs admits exactly one argument, and says what it is if it is missing.
+func needs(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s, and got %d", cmd.CommandPath(), what, len(args))
+		}
+		return nil
+	}
+}
+
+// completeNames completes the names of one kind, or for "" of both.
+func completeNames(kind ops.Kind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		for each, routes := range api.DefinitionRoutes {
+			if kind != "" && kind != each {
+				continue
+			}
+			definitions, _ := routes.List.Call(cmd.Context(), client(), api.None{}) // a shell has no place for an error
+			for _, definition := range definitions {
+				names = append(names, definition.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// timeValue is a time flag. Its spelling is checked here, so that a slip is a wrong call,
+// but the server gives it its meaning, in the target's zone.
+type timeValue struct{ text *string }
+
+func (v timeValue) Set(text string) error {
+	*v.text = text
+	_, err := chrono.ParseTime(text, time.UTC, 0)
+	return err
+}
+
+func (v timeValue) String() string { return *v.text }
+func (v timeValue) Type() string   { return "time" }
+
+func timeFlag(cmd *cobra.Command, text *string, name, usage string) {
+	cmd.Flags().Var(timeValue{text}, name, usage)
+}
+
+const (
+	fromUsage = "start: RFC 3339, a date, a month, now or -7d, in the target's time zone"
+	toUsage   = "end, which is exclusive"
+)
+
+// rangeFlags adds --from and --to.
+func rangeFlags(cmd *cobra.Command, r *ops.Range) {
+	timeFlag(cmd, &r.From, "from", fromUsage)
+	timeFlag(cmd, &r.To, "to", toUsage)
+}
+
+// choiceValue is a flag that takes one of a few words.
+type choiceValue[T ~string] struct {
+	chosen  *T
+	choices []string
+}
+
+func (v choiceValue[T]) Set(text string) error {
+	if text = strings.ToLower(text); !slices.Contains(v.choices, text) {
+		return fmt.Errorf("use one of %s", strings.Join(v.choices, ", "))
+	}
+	*v.chosen = T(text)
+	return nil
+}
+
+func (v choiceValue[T]) String() string { return string(*v.chosen) }
+func (v choiceValue[T]) Type() string   { return "word" }
+
+func choiceFlag[T ~string](cmd *cobra.Command, chosen *T, name, usage string, choices ...T) {
+	value := choiceValue[T]{chosen: chosen}
+	for _, choice := range choices {
+		value.choices = append(value.choices, string(choice))
+	}
+	cmd.Flags().Var(value, name, usage+": "+strings.Join(value.choices, ", "))
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp))
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/ops"
+)
+
+func statusCommand() *cobra.Command {
+	var in api.StatusInput
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show how archives, rollups and jobs are doing",
+		Long: `Show each archive with its chain of rollups, and the scheduled jobs. What is wrong comes first.
+The watermark is the end of the newest stored bucket. Pending counts the changes that are due and not yet
+taken in, and the lag is how long the oldest of them has waited.`,
+		Example:           "  kalends status\n  kalends status meters_daily\n  kalends status --check --max-lag 1h",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeNames(""),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := chrono.ParseDuration(in.MaxLag); err != nil {
+				return wrongCall("--max-lag: %w", err)
+			}
+			write := writeOverview
+			if len(args) == 1 {
+				in.Name, write = args[0], writeDetail
+			}
+			status, err := api.StatusRoute.Call(cmd.Context(), client(), in)
+			if err != nil {
+				return err
+			}
+			if len(status.Archives) == 0 && in.Name == "" {
+				note(cmd, "There is no archive yet. Make one with `kalends import NAME FILE --create`, or `kalends apply -f FILE`.")
+			}
+			if err := show(cmd, status, write); err != nil || !check || len(status.Problems) == 0 {
+				return err
+			}
+			return fmt.Errorf("%s: %s %s", count(len(status.Problems), "problem"), status.Problems[0].Name, status.Problems[0].Cause)
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if anything has failed or is overdue")
+	cmd.Flags().StringVar(&in.MaxLag, "max-lag", chrono.FormatDuration(ops.DefaultMaxLag), "the `duration` after which waiting work is overdue")
+	jsonFlag(cmd)
+	return cmd
+}
+
+func writeProblems(w io.Writer, problems []ops.Problem) {
+	for _, problem := range problems {
+		fmt.Fprint(w, printable(fmt.Sprintf("! %s %s\n  %s\n\n", problem.Name, problem.Cause, problem.Advice)))
+	}
+}
+
+func writeOverview(w io.Writer, status ops.Status) {
+	writeProblems(w, status.Problems)
+	if len(status.Archives) > 0 {
+		writeChains(w, status.Archives)
+	}
+	var remarks []string
+	for _, a := range status.Archives {
+		if a.RollupStatus != nil && a.FrozenUntil != nil {
+			remarks = append(remarks, fmt.Sprintf("%s is frozen until %s, and holds %s.", a.Name, moment(a.FrozenUntil), count(a.Held, "change")))
+		}
+		for _, hold := range a.RetentionHolds {
+			remarks = append(remarks, fmt.Sprintf("%s keeps rows past its retention of %s: %s.", a.Name, a.Retention, hold))
+		}
+	}
+	if len(remarks) > 0 {
+		fmt.Fprintf(w, "\n%s\n", printable(strings.Join(remarks, "\n")))
+	}
+}
+
+// writeChains draws each rollup under its newest source.
+func writeChains(w io.Writer, archives []ops.ArchiveStatus) {
+	readers := map[string][]ops.ArchiveStatus{}
+	for _, a := range archives {
+		source := ""
+		if a.RollupStatus != nil {
+			source = a.Sources[len(a.Sources)-1].Name
+		}
+		readers[source] = append(readers[source], a)
+	}
+	t := newTable("NAME", "STATE", "BUCKET", "WATERMARK", ">LAG", ">PENDING", ">ROWS", ">SIZE")
+	var add func(source, indent string)
+	add = func(source, indent string) {
+		for i, a := range readers[source] {
+			if a.RollupStatus == nil {
+				t.add(a.Name, "", "", "", "", "", humanize.Comma(a.Rows), byteSize(a.Bytes))
+				add(a.Name, "")
+				continue
+			}
+			branch, below := "├─ ", "│  "
+			if i == len(readers[source])-1 {
+				branch, below = "└─ ", "   "
+			}
+			t.add(indent+branch+a.Name, string(a.State), a.Bucket, moment(a.Watermark), roughly(a.Lag()),
+				humanize.Comma(a.Pending), humanize.Comma(a.Rows), byteSize(a.Bytes))
+			add(a.Name, indent+below)
+		}
+	}
+	add("", "")
+	t.write(w)
+}
+
+func writeDetail(w io.Writer, status ops.Status) {
+	writeProblems(w, status.Problems)
+	for _, a := range status.Archives {
+		t := newTable()
+		t.add(string(a.Kind), a.Name)
+		if a.RollupStatus != nil {
+			t.add("state", string(a.State))
+			t.add("watermark", moment(a.Watermark))
+			t.add("lag", roughly(a.Lag()))
+			t.add("pending", count(a.Pending, "change"))
+			if a.FrozenUntil != nil {
+				t.add("frozen until", moment(a.FrozenUntil))
+				t.add("held", count(a.Held, "change"))
+			}
+			t.add("last error", cmp.Or(a.LastError, none))
+		}
+		t.add("rows", humanize.Comma(a.Rows))
+		t.add("size", byteSize(a.Bytes))
+		t.add("first row", moment(a.First))
+		t.add("last row", moment(a.Last))
+		t.add("retention", cmp.Or(a.Retention, "for ever"))
+		for _, hold := range a.RetentionHolds {
+			t.add("held back", hold)
+		}
+		t.write(w)
+	}
+}

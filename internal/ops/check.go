@@ -1,0 +1,90 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/rollup"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// damageListed is how many damaged segments of one archive are named.
+const damageListed = 20
+
+// Checker verifies what is stored.
+type Checker struct {
+	catalog *catalog.Catalog
+	store   *archive.Store
+	rollups *rollup.Service
+}
+
+// NewChecker returns a Checker.
+func NewChecker(catalog *catalog.Catalog, store *archive.Store, rollups *rollup.Service) *Checker {
+	return &Checker{catalog, store, rollups}
+}
+
+// Checked is the outcome for one archive or rollup.
+type Checked struct {
+	Name     string   `json:"name"`
+	Kind     Kind     `json:"kind" enum:"archive,rollup"`
+	OK       bool     `json:"ok"`
+	Segments int      `json:"segments"`
+	Damaged  int      `json:"damaged_segments"`
+	Compared int64    `json:"compared_rows" doc:"Buckets that are frozen, expired, not due or have changes pending are left out."`
+	Wrong    int64    `json:"wrong_rows"`
+	Findings []string `json:"findings,omitempty" doc:"The first few of what is wrong."`
+	Advice   string   `json:"advice,omitempty"`
+}
+
+// Check verifies the checksums of what a name stands for, or for "" of everything, sources first.
+// It computes each rollup again from its sources, and compares.
+func (c *Checker) Check(ctx context.Context, name string, report func(Checked) error) error {
+	snapshot, err := c.catalog.Reload(ctx)
+	if err != nil {
+		return err
+	}
+	archives := snapshot.All()
+	if name != "" {
+		a, err := c.catalog.Archive(ctx, name)
+		if err != nil {
+			return err
+		}
+		archives = []*schema.Archive{a}
+	}
+	for _, a := range archives {
+		checked, err := c.check(ctx, a)
+		if err != nil {
+			return fmt.Errorf("checking %s %q: %w", a.Kind(), a.Name, err)
+		}
+		checked.OK = len(checked.Findings) == 0
+		if err := report(checked); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Checker) check(ctx context.Context, a *schema.Archive) (Checked, error) {
+	segments, damaged, err := c.store.Verify(ctx, a)
+	checked := Checked{Name: a.Name, Kind: Kind(a.Kind()), Segments: segments, Damaged: len(damaged)}
+	for _, damage := range damaged[:min(len(damaged), damageListed)] {
+		checked.Findings = append(checked.Findings, damage.Error())
+	}
+	if err != nil || len(damaged) > 0 || a.Rollup == nil {
+		return checked, err
+	}
+	compared, err := c.rollups.Check(ctx, a.Name)
+	if fault.Lasting(err) { // such as a damaged source, which must not end the check of the others
+		checked.Findings = []string{"it cannot be computed again: " + err.Error()}
+		return checked, nil
+	}
+	checked.Compared, checked.Wrong = compared.Rows, compared.Wrong
+	for _, difference := range compared.Differences {
+		checked.Findings = append(checked.Findings, difference.String())
+		checked.Advice = fmt.Sprintf("Rebuild it with `kalends backfill %s --force`.", a.Name)
+	}
+	return checked, err
+}

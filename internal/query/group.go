@@ -1,0 +1,84 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kalends/kalends/internal/aggregate"
+	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+const (
+	// everyone is the --group-by that makes one group, and that group's name.
+	everyone = "all"
+	// unlabelled is the group of the entities that lack the label.
+	unlabelled = "(none)"
+	// MaxGrouped is how many values (groups × buckets × aggregations) one query may hold.
+	// Rows arrive by entity, so no group is complete before the last has.
+	MaxGrouped = 2_000_000
+)
+
+// group merges the states of the entities that share a label.
+func (s *Service) group(ctx context.Context, a *schema.Archive, v view, label string, states frame.Stream) (frame.Stream, error) {
+	grouper, err := aggregate.NewGrouper(v.plan)
+	if err != nil {
+		return nil, adviseColumns(v.plan, err)
+	}
+	return func(yield func(*frame.Frame, error) bool) {
+		if err := s.gather(ctx, a, grouper, MaxGrouped/len(v.plan.Outputs), label, states); err != nil {
+			yield(nil, err)
+			return
+		}
+		yield(grouper.Frame(), nil)
+	}, nil
+}
+
+func (s *Service) gather(ctx context.Context, a *schema.Archive, grouper *aggregate.Grouper, limit int, label string, states frame.Stream) error {
+	labelled := label == everyone
+	for f, err := range states {
+		if err != nil {
+			return err
+		}
+		groupOf := func(string) string { return everyone }
+		if label != everyone {
+			labels, err := s.store.Labels(ctx, a, f.Entities)
+			if err != nil {
+				return err
+			}
+			groupOf = func(entity string) string {
+				labelled = labelled || labels[entity][label] != ""
+				return cmp.Or(labels[entity][label], unlabelled)
+			}
+		}
+		grouper.Add(f, groupOf)
+		if grouper.Len() > limit {
+			return fault.TooLarge.Errorf("--group-by would hold more than %s values. Narrow --from and --to, give fewer --columns, or use larger buckets",
+				humanize.Comma(MaxGrouped))
+		}
+	}
+	if !labelled && grouper.Len() > 0 {
+		return fault.Invalid.Errorf("no entity in this query of %q has the label %q. Set labels with import's --label-column, or use --group-by all", a.Name, label)
+	}
+	return nil
+}
+
+// adviseColumns adds to a plan's refusal the columns that could be grouped.
+func adviseColumns(plan *aggregate.Plan, refusal error) error {
+	var fit []string
+	for _, a := range plan.Aggregations {
+		if alone, err := aggregate.NewPlan([]aggregate.Aggregation{a}, plan.Inputs, plan.Settings); err == nil {
+			if _, err := aggregate.NewGrouper(alone); err == nil {
+				fit = append(fit, a.Name())
+			}
+		}
+	}
+	if len(fit) == 0 {
+		return refusal
+	}
+	return fault.Invalid.Errorf("%w. For the others, give --columns %s", refusal, strings.Join(fit, ","))
+}
