@@ -19,6 +19,12 @@ import (
 // MaxSize limits a file, which waits in a temporary one because its index is at its end.
 const MaxSize = 16 << 30
 
+// Past its first freeBytes, a row group may grow maxRatio times when it is decompressed.
+const (
+	freeBytes = 256 << 20
+	maxRatio  = 200
+)
+
 const sampleRows = 12
 
 // source reads a file for an import. Errors give a row's number, from 1, where a text file has a line.
@@ -58,6 +64,9 @@ func (s *source) open(input io.Reader) error {
 	if len(f.columns) > table.MaxFields {
 		return s.layout.Errorf(fault.TooLarge, 0, "there are over %d columns. Split the file", table.MaxFields)
 	}
+	if f.swells() {
+		return s.layout.Errorf(fault.TooLarge, 0, "a row group unpacks to over %d times its size. Write the file with smaller row groups", maxRatio)
+	}
 	s.cursor = f.cursor()
 	first, err := s.cursor.next()
 	if err == nil {
@@ -66,6 +75,19 @@ func (s *source) open(input io.Reader) error {
 		return s.damaged(err)
 	}
 	return s.fillLayout(s.chunk(first))
+}
+
+func (f *file) swells() bool {
+	for _, group := range f.Metadata().RowGroups {
+		var packed, plain float64
+		for _, chunk := range group.Columns {
+			packed, plain = packed+float64(chunk.MetaData.TotalCompressedSize), plain+float64(chunk.MetaData.TotalUncompressedSize)
+		}
+		if plain > freeBytes+maxRatio*packed {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *source) fillLayout(first *chunk) error {
