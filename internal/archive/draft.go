@@ -132,7 +132,7 @@ func (d *draft) publish(ctx context.Context, q *db.Queries, commit int64) ([]row
 	if d.upload == nil {
 		return d.inline, nil
 	}
-	n, err := q.PublishUpload(ctx, *d.upload, commit)
+	n, err := q.PublishUpload(ctx, commit, *d.upload)
 	if err == nil && n != d.staged {
 		err = fault.Conflict.Errorf("the write to %q stalled for over %s and was given up. Send it again", d.archive.Name, uploadIdle)
 	}
