@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -83,4 +84,21 @@ func TestDevUsesTheServersThatItIsGiven(t *testing.T) {
 	require.Contains(t, env["KALENDS_DATABASE_URL"], k.taskQueue)
 	require.Contains(t, k.env, "TEMPORAL_ADDRESS="+env["TEMPORAL_ADDRESS"])
 	require.NoDirExists(t, filepath.Join(k.dir, ".kalends", "postgres"))
+}
+
+func TestDevEndsWhenItsPostgreSQLDoes(t *testing.T) {
+	s := newShell(t)
+	dev, _ := startDev(s)
+	pidFile, err := os.ReadFile(filepath.Join(s.dir, ".kalends", "postgres", "data", "postmaster.pid"))
+	require.NoError(t, err)
+	var postgres int
+	_, err = fmt.Sscan(string(pidFile), &postgres)
+	require.NoError(t, err)
+	server, err := os.FindProcess(postgres)
+	require.NoError(t, err)
+	require.NoError(t, server.Kill())
+
+	require.Error(t, dev.exit())
+	require.Contains(t, dev.log(), "PostgreSQL stopped by itself")
+	startDev(s)
 }

@@ -8,7 +8,6 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
-	sdklog "go.temporal.io/sdk/log"
 	"go.uber.org/fx"
 
 	"github.com/kalends/kalends/starter"
@@ -42,7 +41,7 @@ func (t Temporal) settings(options client.Options) starter.Settings {
 
 // newTemporalClient connects on first use, so a process starts and serves while Temporal is down.
 func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, log *slog.Logger) (client.Client, error) {
-	options.Logger = sdklog.NewStructuredLogger(log)
+	options.Logger = sdkLogger{log}
 	temporal, err := client.NewLazyClient(options)
 	if err != nil {
 		return nil, fmt.Errorf("set up the Temporal client: %w", err)
@@ -50,3 +49,8 @@ func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, log *slog
 	lifecycle.Append(fx.StopHook(temporal.Close))
 	return temporal, nil
 }
+
+// sdkLogger shows the SDK's routine notes, such as each poller's start, only at the debug level.
+type sdkLogger struct{ *slog.Logger }
+
+func (l sdkLogger) Info(message string, attributes ...any) { l.Debug(message, attributes...) }

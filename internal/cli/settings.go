@@ -82,7 +82,7 @@ func (s *processSettings) flags(cmd *cobra.Command, listen, listenUsage string) 
 	textSetting(flags, &s.HTTP.Tokens.Read, "read-token", "KALENDS_READ_TOKEN", "", "a secret that allows only reading")
 	flags.Int64Var(&s.HTTP.MaxRequests, "max-requests", 256, "writes in progress, and reads, past which the answer is 503")
 	orVariable(flags, "max-requests", "KALENDS_MAX_REQUESTS")
-	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, info, warn or error")
 	orVariable(flags, "log-level", "KALENDS_LOG_LEVEL")
 	textSetting(flags, &s.logFormat, "log-format", "KALENDS_LOG_FORMAT", "text", "text or json")
 }

@@ -55,8 +55,10 @@ type Server struct {
 
 // Start brings the server's databases up to date, runs it, and waits until the namespace can be used.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	logger := log.NewZapLogger(zap.New(zapcore.NewCore(
-		zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(zapcore.AddSync(options.Log)), zapcore.WarnLevel)))
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(options.Log)), zapcore.WarnLevel)
+	// The server goes on logging for a moment after it has stopped and its log is closed.
+	logger := log.NewZapLogger(zap.New(core, zap.ErrorOutput(zapcore.AddSync(io.Discard))))
 	persistence, err := preparePersistence(ctx, options.Postgres, logger)
 	if err != nil {
 		return nil, fmt.Errorf("prepare Temporal's databases: %w", err)
