@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/kalends/kalends/internal/chrono"
 	"time"
 )
 
@@ -84,6 +85,62 @@ func (b *SaveArchiveBatchResults) QueryRow(f func(int, int64, error)) {
 }
 
 func (b *SaveArchiveBatchResults) Close() error {
+	b.closed = true
+	return b.br.Close()
+}
+
+const setExpiry = `-- name: SetExpiry :batchexec
+INSERT INTO kalends.expiries (archive_id, entity, expired, sealed, lost) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (archive_id, entity) DO UPDATE SET expired = excluded.expired, sealed = excluded.sealed, lost = excluded.lost
+`
+
+type SetExpiryBatchResults struct {
+	br     pgx.BatchResults
+	tot    int
+	closed bool
+}
+
+type SetExpiryParams struct {
+	ArchiveID int64
+	Entity    string
+	Expired   chrono.Set
+	Sealed    chrono.Set
+	Lost      chrono.Set
+}
+
+func (q *Queries) SetExpiry(ctx context.Context, arg []SetExpiryParams) *SetExpiryBatchResults {
+	batch := &pgx.Batch{}
+	for _, a := range arg {
+		vals := []interface{}{
+			a.ArchiveID,
+			a.Entity,
+			a.Expired,
+			a.Sealed,
+			a.Lost,
+		}
+		batch.Queue(setExpiry, vals...)
+	}
+	br := q.db.SendBatch(ctx, batch)
+	return &SetExpiryBatchResults{br, len(arg), false}
+}
+
+func (b *SetExpiryBatchResults) Exec(f func(int, error)) {
+	defer b.br.Close()
+	for t := 0; t < b.tot; t++ {
+		if b.closed {
+			if f != nil {
+				f(t, ErrBatchAlreadyClosed)
+			}
+			continue
+		}
+		_, err := b.br.Exec()
+		if f != nil {
+			f(t, err)
+		}
+	}
+}
+
+func (b *SetExpiryBatchResults) Close() error {
 	b.closed = true
 	return b.br.Close()
 }

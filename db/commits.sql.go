@@ -14,6 +14,7 @@ import (
 const dropArchive = `-- name: DropArchive :exec
 WITH a AS (DELETE FROM kalends.labels WHERE labels.archive_id = $1),
      b AS (DELETE FROM kalends.expiries WHERE expiries.archive_id = $1),
+     f AS (DELETE FROM kalends.cold_files WHERE cold_files.archive_id = $1),
      c AS (DELETE FROM kalends.changes WHERE changes.rollup_id = $1),
      d AS (DELETE FROM kalends.coverage WHERE coverage.rollup_id = $1),
      e AS (DELETE FROM kalends.replacements WHERE replacements.rollup_id = $1)
@@ -96,6 +97,18 @@ func (q *Queries) ListReaders(ctx context.Context, ids []int64) ([]ListReadersRo
 	return items, nil
 }
 
+const startWatch = `-- name: StartWatch :one
+UPDATE kalends.archives SET last_commit = last_commit + 1, watched_since = last_commit + 1, touched_from = 'infinity'
+WHERE id = $1 RETURNING watched_since
+`
+
+func (q *Queries) StartWatch(ctx context.Context, id int64) (int64, error) {
+	row := q.db.QueryRow(ctx, startWatch, id)
+	var watched_since int64
+	err := row.Scan(&watched_since)
+	return watched_since, err
+}
+
 const takeCommits = `-- name: TakeCommits :many
 WITH locked AS (
     SELECT l.id FROM kalends.archives l
@@ -103,8 +116,10 @@ WITH locked AS (
       AND (SELECT set_config('idle_in_transaction_session_timeout', '30s', true)) IS NOT NULL
     ORDER BY l.id FOR NO KEY UPDATE
 )
-UPDATE kalends.archives a SET last_commit = a.last_commit + 1 FROM locked WHERE a.id = locked.id
-RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit
+UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)
+FROM locked JOIN (SELECT unnest($1::bigint[]) AS id, unnest($2::timestamptz[]) AS touched_from) given ON given.id = locked.id
+WHERE a.id = locked.id
+RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
 `
 
 type TakeCommitsRow struct {
@@ -113,12 +128,14 @@ type TakeCommitsRow struct {
 	Revision     int64
 	SealedBefore chrono.Time
 	SealedCommit int64
+	WatchedSince int64
+	TouchedFrom  chrono.Time
 }
 
 // Locks the rows of archives, in order, and gives each its next commit number. Ids do not commit
 // in order; these numbers do. The timeout frees the locks of a process that stalls.
-func (q *Queries) TakeCommits(ctx context.Context, ids []int64) ([]TakeCommitsRow, error) {
-	rows, err := q.db.Query(ctx, takeCommits, ids)
+func (q *Queries) TakeCommits(ctx context.Context, ids []int64, touchedFrom []chrono.Time) ([]TakeCommitsRow, error) {
+	rows, err := q.db.Query(ctx, takeCommits, ids, touchedFrom)
 	if err != nil {
 		return nil, err
 	}
@@ -132,6 +149,8 @@ func (q *Queries) TakeCommits(ctx context.Context, ids []int64) ([]TakeCommitsRo
 			&i.Revision,
 			&i.SealedBefore,
 			&i.SealedCommit,
+			&i.WatchedSince,
+			&i.TouchedFrom,
 		); err != nil {
 			return nil, err
 		}

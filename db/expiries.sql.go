@@ -12,7 +12,7 @@ import (
 )
 
 const listExpiries = `-- name: ListExpiries :many
-SELECT e.entity, e.expired, e.sealed FROM kalends.expiries e
+SELECT e.entity, e.expired, e.sealed, e.lost FROM kalends.expiries e
 WHERE e.archive_id = $1
   AND (SELECT a.sealed_before FROM kalends.archives a WHERE a.id = $1) > lower($2::tstzrange)
   AND e.entity >= $3::text AND ($4::text IS NULL OR e.entity <= $4)
@@ -31,6 +31,7 @@ type ListExpiriesRow struct {
 	Entity  string
 	Expired chrono.Set
 	Sealed  chrono.Set
+	Lost    chrono.Set
 }
 
 // The test of sealed_before spares the usual caller, whose time is recent, the scan.
@@ -48,7 +49,12 @@ func (q *Queries) ListExpiries(ctx context.Context, arg ListExpiriesParams) ([]L
 	var items []ListExpiriesRow
 	for rows.Next() {
 		var i ListExpiriesRow
-		if err := rows.Scan(&i.Entity, &i.Expired, &i.Sealed); err != nil {
+		if err := rows.Scan(
+			&i.Entity,
+			&i.Expired,
+			&i.Sealed,
+			&i.Lost,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -57,4 +63,14 @@ func (q *Queries) ListExpiries(ctx context.Context, arg ListExpiriesParams) ([]L
 		return nil, err
 	}
 	return items, nil
+}
+
+const markSealed = `-- name: MarkSealed :exec
+UPDATE kalends.archives SET sealed_before = greatest(sealed_before, $1), sealed_commit = last_commit WHERE id = $2
+`
+
+// Tells writes and runs that began before this commit to look at the expiries again.
+func (q *Queries) MarkSealed(ctx context.Context, sealedBefore chrono.Time, iD int64) error {
+	_, err := q.db.Exec(ctx, markSealed, sealedBefore, iD)
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 )
@@ -23,11 +24,13 @@ type parcel struct {
 // commit is the last step of every write. It locks the archives' rows, so its commit numbers are
 // in the order of commits, and the dependents that it reads next are all that there are.
 func commit(ctx context.Context, q *db.Queries, parcels ...parcel) (map[int64]Head, error) {
-	ids := make([]int64, len(parcels))
+	ids, touched := make([]int64, len(parcels)), make([]chrono.Time, len(parcels))
 	for i, p := range parcels {
-		ids[i] = p.archive.ID
+		if ids[i], touched[i] = p.archive.ID, chrono.Max; !p.changed.Empty() {
+			touched[i] = p.changed.Times().Hull().From
+		}
 	}
-	locked, err := q.TakeCommits(ctx, ids)
+	locked, err := q.TakeCommits(ctx, ids, touched)
 	if err != nil {
 		return nil, err
 	}

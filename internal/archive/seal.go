@@ -17,6 +17,8 @@ type Expiry struct {
 	Expired frame.Region
 	// Sealed is where a write or a delete would alter such a bucket.
 	Sealed frame.Region
+	// Lost is the expired time whose rows went to no cold storage.
+	Lost frame.Region
 }
 
 // Expiry returns the records of the entities that have expired or sealed time in a region.
@@ -31,6 +33,7 @@ func readExpiry(ctx context.Context, q *db.Queries, a *schema.Archive, region fr
 	for _, record := range records {
 		expiry.Expired.Put(record.Entity, record.Expired)
 		expiry.Sealed.Put(record.Entity, record.Sealed)
+		expiry.Lost.Put(record.Entity, record.Lost)
 	}
 	return expiry, err
 }

@@ -52,7 +52,7 @@ func cascade(a *schema.Archive, to chrono.Time, rewinds map[int64]rewind) {
 }
 
 func applyRewinds(ctx context.Context, q *db.Queries, rewinds map[int64]rewind) error {
-	heads, err := q.TakeCommits(ctx, slices.Collect(maps.Keys(rewinds)))
+	heads, err := q.TakeCommits(ctx, slices.Collect(maps.Keys(rewinds)), nil)
 	if err != nil {
 		return err
 	}

@@ -120,5 +120,23 @@ CREATE TABLE kalends.expiries (
     expired    tstzmultirange NOT NULL,
     -- Where a write or delete would alter such a bucket, and is refused.
     sealed     tstzmultirange NOT NULL,
+    -- The part of expired that went to no cold storage.
+    lost       tstzmultirange NOT NULL,
     PRIMARY KEY (archive_id, entity)
 );
+
+-- A file counts only if it is listed here, by the transaction that removed its rows.
+CREATE TABLE kalends.cold_files (
+    archive_id bigint NOT NULL,
+    commit_no  bigint NOT NULL,
+    path       text NOT NULL,
+    -- The time of its rows that has not been restored.
+    spans      tstzmultirange NOT NULL,
+    PRIMARY KEY (archive_id, commit_no)
+);
+
+-- Retention reads for long without a lock. It starts a watch first, and commits only if
+-- no commit since has touched the time that it depends on.
+ALTER TABLE kalends.archives
+    ADD watched_since bigint NOT NULL DEFAULT 0,
+    ADD touched_from  timestamptz NOT NULL DEFAULT 'infinity';

@@ -7,8 +7,14 @@ WITH locked AS (
       AND (SELECT set_config('idle_in_transaction_session_timeout', '30s', true)) IS NOT NULL
     ORDER BY l.id FOR NO KEY UPDATE
 )
-UPDATE kalends.archives a SET last_commit = a.last_commit + 1 FROM locked WHERE a.id = locked.id
-RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit;
+UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)
+FROM locked JOIN (SELECT unnest(@ids::bigint[]) AS id, unnest(@touched_from::timestamptz[]) AS touched_from) given ON given.id = locked.id
+WHERE a.id = locked.id
+RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from;
+
+-- name: StartWatch :one
+UPDATE kalends.archives SET last_commit = last_commit + 1, watched_since = last_commit + 1, touched_from = 'infinity'
+WHERE id = @id RETURNING watched_since;
 
 -- name: ListReaders :many
 -- The rollups that record changes of some archives. Run after TakeCommits, as its own statement,
@@ -27,6 +33,7 @@ FROM kalends.archives WHERE id = @id;
 -- What is left of a deleted archive once its segments are gone.
 WITH a AS (DELETE FROM kalends.labels WHERE labels.archive_id = @id),
      b AS (DELETE FROM kalends.expiries WHERE expiries.archive_id = @id),
+     f AS (DELETE FROM kalends.cold_files WHERE cold_files.archive_id = @id),
      c AS (DELETE FROM kalends.changes WHERE changes.rollup_id = @id),
      d AS (DELETE FROM kalends.coverage WHERE coverage.rollup_id = @id),
      e AS (DELETE FROM kalends.replacements WHERE replacements.rollup_id = @id)

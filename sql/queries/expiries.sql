@@ -1,8 +1,16 @@
 -- name: ListExpiries :many
 -- The test of sealed_before spares the usual caller, whose time is recent, the scan.
-SELECT e.entity, e.expired, e.sealed FROM kalends.expiries e
+SELECT e.entity, e.expired, e.sealed, e.lost FROM kalends.expiries e
 WHERE e.archive_id = @archive_id
   AND (SELECT a.sealed_before FROM kalends.archives a WHERE a.id = @archive_id) > lower(@span::tstzrange)
   AND e.entity >= @first_entity::text AND (sqlc.narg(last_entity)::text IS NULL OR e.entity <= sqlc.narg(last_entity))
   AND (e.sealed && @span::tstzrange OR e.expired && @span::tstzrange)
 ORDER BY e.entity;
+
+-- name: SetExpiry :batchexec
+INSERT INTO kalends.expiries (archive_id, entity, expired, sealed, lost) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (archive_id, entity) DO UPDATE SET expired = excluded.expired, sealed = excluded.sealed, lost = excluded.lost;
+
+-- name: MarkSealed :exec
+-- Tells writes and runs that began before this commit to look at the expiries again.
+UPDATE kalends.archives SET sealed_before = greatest(sealed_before, @sealed_before), sealed_commit = last_commit WHERE id = @id;

@@ -17,7 +17,7 @@ type Cut struct {
 	// Settled says that there is a time, After, from which on no write can alter a bucket before the cut.
 	Settled bool
 	After   chrono.Time
-	// Open is the time of the first row that keeps the cut from being settled.
+	// Open is the time of the first reading whose step crosses the cut, to move the cut before.
 	Open chrono.Time
 }
 
@@ -25,11 +25,7 @@ type Cut struct {
 func (s *Service) Cuts(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, before frame.Region) (map[string]Cut, error) {
 	cuts := make(map[string]Cut, len(before.Entities))
 	for _, batch := range batches(before) {
-		// An empty span has both its edges at the cut.
-		edges := frame.Region{Entities: batch.Entities}
-		for _, set := range batch.Sets {
-			edges.Sets = append(edges.Sets, chrono.Set{{From: set.Hull().To, To: set.Hull().To}})
-		}
+		edges := edgesAt(batch, func(span chrono.Span) chrono.Time { return span.To })
 		earlier, later, err := s.around(ctx, source, plan, edges, false)
 		if err != nil {
 			return nil, err
@@ -45,14 +41,54 @@ func cutAt(edge chrono.Time, earlier, later []aggregate.Probe, now chrono.Time) 
 	cut := Cut{Settled: true, After: edge, Open: edge}
 	for i := range earlier {
 		times := earlier[i].Times()
-		cut.Needed = append(cut.Needed, times...)
-		if after, ok := earlier[i].Settled(later, edge, now); ok {
-			cut.After = max(cut.After, after)
-		} else {
-			cut.Settled, cut.Open = false, min(cut.Open, slices.Min(times))
+		after, ok := earlier[i].Settled(later, edge, now)
+		cut.Needed, cut.After, cut.Settled = append(cut.Needed, times...), max(cut.After, after), cut.Settled && ok
+		if !ok || after > edge {
+			cut.Open = min(cut.Open, times[0])
 		}
 	}
 	return cut
+}
+
+// Leads returns the entities whose rows start with a cell at a boundary in every column that the plan
+// looks around in, with the times of the rows that older history would need. The region gives each
+// entity the time from its boundary on. Older rows can then alter no bucket after the boundary.
+func (s *Service) Leads(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, since frame.Region) (map[string][]chrono.Time, error) {
+	leads := map[string][]chrono.Time{}
+	search := search{store: s.store, source: source, layer: edgesAt(since, func(span chrono.Span) chrono.Time { return span.From }), extent: chrono.Always}
+	found, err := search.side(ctx, aggregate.Later, plan.Probes(aggregate.Later, true))
+	for entity, probes := range found {
+		leads[entity] = nil
+		for i := range probes {
+			times := probes[i].Times()
+			if len(times) == 0 || times[0] != since.Of(entity)[0].From {
+				delete(leads, entity)
+				break
+			}
+			if plan.Counts() {
+				leads[entity] = append(leads[entity], times...)
+			}
+		}
+	}
+	return leads, err
+}
+
+// edgesAt returns a layer of empty spans, which have both their edges at one time.
+func edgesAt(region frame.Region, at func(chrono.Span) chrono.Time) frame.Region {
+	edges := frame.Region{Entities: region.Entities}
+	for _, set := range region.Sets {
+		edges.Sets = append(edges.Sets, chrono.Set{{From: at(set.Hull()), To: at(set.Hull())}})
+	}
+	return edges
+}
+
+// Pending returns what a rollup has yet to take in, as its changes list it.
+func (s *Service) Pending(ctx context.Context, a *schema.Archive) (frame.Region, error) {
+	if a.Rollup.State == schema.Created {
+		return frame.Everything, nil
+	}
+	changes, err := s.q.ListChainChanges(ctx, []int64{a.ID}, nil)
+	return regionOf(changes), err
 }
 
 // Unsettled lists the entities whose counters have no reading yet that closes the buckets before a time.
