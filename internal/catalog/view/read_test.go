@@ -17,6 +17,7 @@ import (
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/schema"
 	"github.com/kalends/kalends/internal/testkit"
 )
@@ -257,5 +258,42 @@ func BenchmarkRead(b *testing.B) {
 				f.exec("SELECT count(x), max(time) FROM " + from[1])
 			}
 		})
+	}
+}
+
+func TestSQLReadsRollupsAsGoDoes(t *testing.T) {
+	random, f := rand.New(rand.NewPCG(7, 0)), newFixture(t, mixed+`
+		rollups:
+		  fine:
+		    source: mixed
+		    bucket: 5m
+		    carry_lookback: 20m
+		    aggregations:
+		      x: [count, sum, min, max, avg, first, stddev, p50, twavg, integral, increase, circular_avg]
+		      n: [count, sum, avg, max, last]
+		      up: [sum, avg, min, last, time_in(true)]
+		      mode: [count, first, time_in(on)]
+		    computed:
+		      ratio: (x_max - x_min) / n_count
+		      state: 'up_last ? mode_first : "off"'
+		      high: ratio > x_avg
+		  coarse: {source: fine, bucket: 1h}`)
+	service, span := rollup.New(f.pool, f.catalog, f.store, chrono.Now), chrono.Span{From: newYear, To: newYear.Add(2 * time.Hour)}
+	for range 2 {
+		for range 5 {
+			f.write("mixed", randomRows(random, f.get("mixed").Columns, span, false))
+		}
+		for _, name := range []string{"fine", "coarse"} {
+			testkit.Eventually(t, name+" to be current", func() bool {
+				spans, err := service.Plan(t.Context(), name)
+				require.NoError(t, err)
+				for _, due := range spans {
+					_, err := service.Run(t.Context(), name, due, rollup.RunOptions{})
+					require.NoError(t, err)
+				}
+				return len(spans) == 0
+			})
+			f.agree(random, name, span)
+		}
 	}
 }
