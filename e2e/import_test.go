@@ -92,6 +92,12 @@ func TestCreateRemembersItsFlags(t *testing.T) {
 	require.Contains(t, february.stderr, "at the end of each 15m")
 	require.Equal(t, "time,entity,verbrauch_kwh\n2024-01-31T23:45:00+01:00,default,0.5\n2024-02-29T23:45:00+01:00,default,1.5\n",
 		k.run("query", "home", "--where", "ort=Linz", "--format", "csv"))
+
+	before := k.rows("home")
+	for _, format := range []string{"csv", "json", "parquet"} {
+		k.run("import", "home", k.file("export", k.run("query", "home", "--format", format)))
+		require.Equal(t, before, k.rows("home"), "the stamps of a %s export mark starts", format)
+	}
 }
 
 func TestAnExportImportsToTheSameRows(t *testing.T) {

@@ -32,7 +32,7 @@ var allColumns = []frame.Field{
 
 func optionsFor(flags schema.Import) table.Options {
 	return table.Options{
-		Import: flags, File: "f", Known: allColumns, Zone: time.UTC,
+		Import: flags, Given: flags, File: "f", Known: allColumns, Zone: time.UTC,
 		CheckEntity: func(string) error { return nil },
 		CheckTime: func(t chrono.Time) error {
 			if year := t.UTC().Year(); year < 1800 || year > 2100 {

@@ -109,7 +109,7 @@ func (j *importJob) run(ctx context.Context, file io.Reader) (Imported, error) {
 }
 
 func (j *importJob) findTarget(ctx context.Context) (err error) {
-	j.options = table.Options{File: j.File, Create: j.Create, CheckEntity: archive.CheckEntity}
+	j.options = table.Options{Given: j.ImportRequest.Import, File: j.File, Create: j.Create, CheckEntity: archive.CheckEntity}
 	switch j.target, err = j.catalog.Archive(ctx, j.Archive); {
 	case errors.Is(err, fault.NotFound) && j.Create:
 		if err := schema.CheckName(j.Archive); err != nil {
@@ -222,7 +222,12 @@ func (j *importJob) ensureColumns(ctx context.Context) error {
 // remember saves the flags once they have proved right, and creates the columns that stayed empty.
 func (j *importJob) remember(ctx context.Context) error {
 	wanted := catalog.Wanted{Name: j.Archive, Import: j.options.Import}
-	for _, column := range j.reader.Reading().Columns {
+	reading := j.reader.Reading()
+	// The time's header tells such files from an export, whose stamps mark starts.
+	if wanted.Import.Stamp == "end" && len(wanted.Import.TimeColumns) == 0 && reading.TimeColumns[0] != "time" {
+		wanted.Import.TimeColumns = reading.TimeColumns
+	}
+	for _, column := range reading.Columns {
 		wanted.Columns = append(wanted.Columns, column.Field)
 	}
 	if err := j.ensure(ctx, wanted); err != nil {

@@ -47,7 +47,7 @@ func openFile(r io.ReaderAt, size int64) (f *file, err error) {
 			f.nested = append(f.nested, leaf.Name())
 			continue
 		}
-		if list, ok := opened.Lookup(GapsKey(c.Name)); ok && strings.HasPrefix(opened.Metadata().CreatedBy, Creator+" ") {
+		if list, ok := opened.Lookup(GapsKey(c.Name)); ok && f.exported() {
 			if c.gaps, err = base64.StdEncoding.DecodeString(list); err != nil {
 				return nil, fmt.Errorf("the gaps of column %q: %w", c.Name, err)
 			}
@@ -56,6 +56,9 @@ func openFile(r io.ReaderAt, size int64) (f *file, err error) {
 	}
 	return f, nil
 }
+
+// exported reports whether kalends wrote the file.
+func (f *file) exported() bool { return strings.HasPrefix(f.Metadata().CreatedBy, Creator+" ") }
 
 // block is some rows of a file, with a column for each of its flat ones.
 type block struct {

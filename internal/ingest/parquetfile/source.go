@@ -99,6 +99,11 @@ func (s *source) fillLayout(first *chunk) error {
 			samples[row] = append(samples[row], first.appendText(nil, i, row))
 		}
 	}
+	if s.cursor.exported() {
+		if err := l.ForgetDefaults(); err != nil {
+			return err
+		}
+	}
 	l.PointUsual, l.CommaSeparated = true, true
 	if err := l.SetHeaders(headers, samples); err != nil {
 		return err

@@ -103,6 +103,11 @@ func (l *Layout) ShapeOf(text []byte) stamp.Shape { return l.spelling.ShapeOf(te
 
 // SetHeaders gives the first fields their roles. samples are the cells of a few rows, for finding the time.
 func (l *Layout) SetHeaders(headers []string, samples [][][]byte) error {
+	if l.isExport(headers) {
+		if err := l.ForgetDefaults(); err != nil {
+			return err
+		}
+	}
 	date, clock, err := l.findTime(headers, samples)
 	if err != nil {
 		return err
@@ -125,6 +130,21 @@ func (l *Layout) SetHeaders(headers []string, samples [][][]byte) error {
 		}
 	}
 	return nil
+}
+
+// isExport reports whether a file starts as kalends's exports do, and lacks a column that the archive's defaults name.
+func (l *Layout) isExport(headers []string) bool {
+	lacks := func(name string) bool { return name != "" && !containsName(headers, name) }
+	return len(headers) >= 2 && headers[0] == "time" && headers[1] == "entity" &&
+		(len(l.Given.TimeColumns) == 0 && slices.ContainsFunc(l.TimeColumns, lacks) || l.Given.EntityColumn == "" && lacks(l.EntityColumn))
+}
+
+// ForgetDefaults drops what the archive says about the spelling of its usual files.
+func (l *Layout) ForgetDefaults() (err error) {
+	l.Import = l.Given.Over(schema.Import{OnDuplicate: l.OnDuplicate})
+	l.spelling = stamp.Spelling{Format: l.TimeFormat}
+	l.settings, err = l.parse()
+	return err
 }
 
 // Add gives one more header its role, or the field that it is another spelling of.

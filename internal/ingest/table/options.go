@@ -17,6 +17,8 @@ import (
 // Options say how to read a file, and what it is read for.
 type Options struct {
 	schema.Import
+	// Given is Import without the archive's defaults. An export, which those do not describe, is read by it.
+	Given schema.Import
 	// File is the name that errors give.
 	File string
 	// Known are the archive's columns.
