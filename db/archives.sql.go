@@ -105,17 +105,6 @@ func (q *Queries) ListDefinitions(ctx context.Context) ([]ListDefinitionsRow, er
 	return items, nil
 }
 
-const listDependentNames = `-- name: ListDependentNames :one
-SELECT kalends.dependents($1)::text[]
-`
-
-func (q *Queries) ListDependentNames(ctx context.Context, id int64) ([]string, error) {
-	row := q.db.QueryRow(ctx, listDependentNames, id)
-	var column_1 []string
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
 const lockDefinedArchives = `-- name: LockDefinedArchives :many
 SELECT id, last_commit FROM kalends.archives WHERE id = ANY($1::bigint[]) ORDER BY id FOR NO KEY UPDATE
 `

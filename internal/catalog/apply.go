@@ -83,7 +83,7 @@ func (c *Catalog) Apply(ctx context.Context, cfg *config.Config, options ApplyOp
 	})
 	switch {
 	case err == nil:
-		if err := c.SyncViews(ctx); err != nil {
+		if err := c.syncViews(ctx); err != nil {
 			report.Warnings = append(report.Warnings, "some SQL views are out of date for now: "+err.Error())
 		}
 		return report, nil

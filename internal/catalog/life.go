@@ -103,15 +103,6 @@ func (c *Catalog) Delete(ctx context.Context, name string) (id int64, err error)
 	return id, err
 }
 
-// Dependents names the live rollups that list a source, as the database has them now.
-func (c *Catalog) Dependents(ctx context.Context, source string) ([]string, error) {
-	a, err := c.Archive(ctx, source)
-	if err != nil {
-		return nil, err
-	}
-	return db.New(c.pool).ListDependentNames(ctx, a.ID)
-}
-
 // HealColumns stores the derived columns and entity type of each rollup that lacks them, and names those rollups.
 func (c *Catalog) HealColumns(ctx context.Context) (healed []string, err error) {
 	err = c.write(ctx, func(tx *Tx) error {

@@ -35,9 +35,7 @@ func TestDeleteHidesAndFreesTheName(t *testing.T) {
 	f.refused(deleting("meters"), fault.Conflict, `source of "draft", "meters_15m"`, "kalends rollup delete")
 	f.refused(deleting("meters_15m"), fault.Conflict, `"meters_daily"`)
 	f.refused(deleting("meters_dialy"), fault.NotFound, `Did you mean "meters_daily"?`)
-	dependents, err := f.Dependents(t.Context(), "meters")
-	require.NoError(t, err)
-	require.Equal(t, []string{"draft", "meters_15m"}, dependents)
+	require.Equal(t, []*schema.Archive{f.get("draft"), f.get("meters_15m")}, f.get("meters").Dependents)
 
 	old := f.get("meters_daily").ID
 	id, err := f.Delete(t.Context(), "meters_daily")

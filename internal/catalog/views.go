@@ -30,7 +30,7 @@ func (tx *Tx) alterViews(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	stale, err := view.Stale(ctx, tx.Queries, tx.snapshot)
+	stale, err := view.Stale(ctx, tx.Queries, tx.snapshot, func(name string) bool { return slices.Contains(names, name) })
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (tx *Tx) alterViews(ctx context.Context, names ...string) error {
 		return err
 	}
 	for _, v := range stale {
-		if v.Drops() && slices.Contains(names, v.Name) {
+		if v.Drops() {
 			if err := v.Store(ctx, tx.Queries); err != nil {
 				return err
 			}
@@ -47,8 +47,8 @@ func (tx *Tx) alterViews(ctx context.Context, names ...string) error {
 	return nil
 }
 
-// SyncViews brings the schema rollups in step with the definitions. A view that fails does not stop the others.
-func (c *Catalog) SyncViews(ctx context.Context) error {
+// syncViews brings the schema rollups in step with the definitions. A view that fails does not stop the others.
+func (c *Catalog) syncViews(ctx context.Context) error {
 	var failures []error
 	for after, more := "", true; more; {
 		var err error
@@ -69,11 +69,10 @@ func (c *Catalog) syncViewBatch(ctx context.Context, wanted func(name string) bo
 		if err != nil {
 			return err
 		}
-		stale, err := view.Stale(ctx, q, snapshot)
+		stale, err := view.Stale(ctx, q, snapshot, wanted)
 		if err != nil {
 			return err
 		}
-		stale = slices.DeleteFunc(stale, func(v view.View) bool { return !wanted(v.Name) })
 		for _, v := range stale[:min(len(stale), viewBatch)] {
 			last, failures = v.Name, append(failures, pgx.BeginFunc(ctx, tx, func(pgx.Tx) error {
 				if err := q.SetLockTimeout(ctx, afterTimeout); err != nil {
@@ -94,9 +93,9 @@ func (c *Catalog) keepViews(ctx context.Context) {
 	var reported string
 	for {
 		if snapshot, err := c.Snapshot(ctx); err == nil && snapshot != synced {
-			stale, err := view.Stale(ctx, db.New(c.pool), snapshot)
+			stale, err := view.Stale(ctx, db.New(c.pool), snapshot, func(string) bool { return true })
 			if len(stale) > 0 {
-				err = c.SyncViews(ctx)
+				err = c.syncViews(ctx)
 			}
 			if err == nil {
 				synced, reported = snapshot, ""

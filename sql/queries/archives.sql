@@ -33,6 +33,3 @@ RETURNING id;
 
 -- name: SoftDeleteArchive :exec
 UPDATE kalends.archives SET deleted_at = @deleted_at::timestamptz WHERE id = @id;
-
--- name: ListDependentNames :one
-SELECT kalends.dependents(@id)::text[];

@@ -28,8 +28,8 @@ type View struct {
 	signature string
 }
 
-// Stale compares the schema rollups with a snapshot, and lists the differences by name.
-func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot) ([]View, error) {
+// Stale compares the schema rollups with a snapshot, and lists, in order, the differences under the names that are wanted.
+func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot, wanted func(name string) bool) ([]View, error) {
 	rows, err := q.ListViews(ctx)
 	if err != nil {
 		return nil, err
@@ -38,11 +38,14 @@ func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot) ([]Vie
 	made := make(map[string]db.ListViewsRow, len(rows))
 	for _, row := range rows {
 		made[row.Name] = row
-		if _, live := snapshot.Definition(row.Name); !live {
+		if _, live := snapshot.Definition(row.Name); !live && wanted(row.Name) {
 			stale = append(stale, View{Name: row.Name})
 		}
 	}
 	for _, a := range snapshot.All() {
+		if !wanted(a.Name) {
+			continue
+		}
 		sum := sha256.Sum256([]byte(selectRows(a, a.Columns, arguments)))
 		row, exists := made[a.Name]
 		v := View{Name: a.Name, archive: a, signature: hex.EncodeToString(sum[:16])}
