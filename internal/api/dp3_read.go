@@ -54,8 +54,11 @@ func filtersOf(req *http.Request) (filters map[string]string, err error) {
 
 func (d *dp3API) listTypes(req *http.Request) (any, error) {
 	type state struct {
-		*dp3.EntityType
-		Count int64 `json:"eid_estimate_count"`
+		ID         string                    `json:"id"`
+		IDKind     datatype.Kind             `json:"id_data_type"`
+		Name       string                    `json:"name"`
+		Attributes map[string]*dp3.Attribute `json:"attribs"`
+		Count      int64                     `json:"eid_estimate_count"`
 	}
 	types, err := d.entities.Types(req.Context())
 	states := map[string]state{}
@@ -64,7 +67,7 @@ func (d *dp3API) listTypes(req *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		states[t.ID] = state{t, count}
+		states[t.ID] = state{t.ID, t.IDKind, t.Name, t.Attributes, count}
 	}
 	return states, err
 }

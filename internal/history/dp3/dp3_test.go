@@ -61,7 +61,7 @@ func TestReadADirectory(t *testing.T) {
 	require.Equal(t, "/old", c.Jobs[job.Archivation].ArchiveDir)
 	require.Len(t, remarks.Notes, 2)
 	require.Contains(t, remarks.Notes[0], ": expire_time, lifetime, max_items, mirror (of a link), ttl")
-	require.Contains(t, remarks.Notes[1], "c/api.yml")
+	require.Contains(t, remarks.Notes[1], "api.yml")
 	require.Len(t, remarks.Warnings, 1)
 	require.Contains(t, remarks.Warnings[0], "c/history_manager.yml:5: mark_datapoints_schedule is deprecated")
 

@@ -32,7 +32,7 @@ func Read(files *config.Config, stored *Config, claim func(dir string) (string, 
 		}
 	}
 	if len(r.unused) > 0 {
-		r.notef("these keys are accepted but unused, as kalends runs no modules and keeps no lifetimes: %s",
+		r.notef("these keys are accepted, and unused by kalends: %s",
 			strings.Join(slices.Sorted(maps.Keys(r.unused)), ", "))
 	}
 	if len(r.otherFiles) > 0 {
@@ -77,7 +77,7 @@ func (r *reader) gather(files *config.Config) error {
 		stem, folder := strings.TrimSuffix(path.Base(file.Name), path.Ext(file.Name)), path.Base(path.Dir(file.Name))
 		section := sections[strings.ToLower(stem)]
 		if folder == "modules" || folder != "db_entities" && section == nil {
-			r.otherFiles = append(r.otherFiles, file.Name)
+			r.otherFiles = append(r.otherFiles, path.Base(file.Name))
 			continue
 		}
 		content, err := config.Read(file)

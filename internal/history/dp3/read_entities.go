@@ -47,6 +47,8 @@ type plainFormat struct {
 	commonFormat
 	DataType config.Node `json:"data_type" required:"true"`
 	Editable bool        `json:"editable"`
+	// Probability is left in the example of DP³'s own repository.
+	Probability config.Node `json:"probability"`
 }
 
 type observationsFormat struct {
@@ -165,6 +167,7 @@ func (r *reader) readCommon(a *Attribute, f *commonFormat) {
 
 func (r *reader) readPlain(a *Attribute, f *plainFormat, ids map[string]datatype.Kind) error {
 	r.readCommon(a, &f.commonFormat)
+	r.ignore("probability", f.Probability)
 	a.Editable = f.Editable
 	if err := f.DataType.Decode(&a.DataType); err != nil {
 		return err
