@@ -111,9 +111,18 @@ func TestHistoryJobsFollowTheirSchedules(t *testing.T) {
 	k, dir := newTenant(t), t.TempDir()
 	k.apply(doors(dir, "{year: 2099}"))
 	k.postDatapoints(doorStates(10*time.Minute, time.Minute))
-	// Today and tomorrow, counted from Monday, in a zone whose date is often not UTC's.
-	zone, err := time.LoadLocation("Pacific/Kiritimati")
+	zone, err := time.LoadLocation("Pacific/Kiritimati") // its date is often not UTC's
 	require.NoError(t, err)
+
+	_, farWeek := time.Now().AddDate(0, 6, 0).ISOWeek()
+	k.apply(doors(dir, fmt.Sprintf(`{second: "*", week: %d}`, farWeek)))
+	testkit.Eventually(t, "a firing in another week", func() bool {
+		query := fmt.Sprintf("TaskQueue = '%s' AND WorkflowType = 'AggregationPass' AND ExecutionStatus = 'Completed'", k.taskQueue)
+		return strings.Contains(k.temporal("workflow", "list", "--query", query), "AggregationPass")
+	})
+	require.Equal(t, 2, strings.Count(k.historyOf("door/front", "state"), `"t1"`))
+
+	// Today and tomorrow, counted from Monday.
 	sunday0 := int(time.Now().In(zone).Weekday())
 	k.apply(doors(dir, fmt.Sprintf(`{second: "*", day_of_week: "%d,%d", timezone: %s}`, (sunday0+6)%7, sunday0, zone)))
 	testkit.Eventually(t, "a scheduled pass", func() bool { return strings.Count(k.historyOf("door/front", "state"), `"t1"`) == 1 })

@@ -143,13 +143,14 @@ func storeMerges(ctx context.Context, q *db.Queries, merges []merge) (stale map[
 		revisions[h.ID] = h.Revision
 	}
 	var change entryChanges
-	stale, ids = map[int64]bool{}, ids[:0]
+	var current []int64
+	stale = map[int64]bool{}
 	for _, m := range merges {
 		if revisions[m.historyID] != m.revision {
 			stale[m.historyID] = true
 			continue
 		}
-		ids = append(ids, m.historyID)
+		current = append(current, m.historyID)
 		change.add(m)
 	}
 	if len(change.runs) > 0 {
@@ -160,7 +161,7 @@ func storeMerges(ctx context.Context, q *db.Queries, merges []merge) (stale map[
 			return nil, err
 		}
 	}
-	return stale, q.RefreshMarkers(ctx, true, ids)
+	return stale, q.RefreshMarkers(ctx, true, current)
 }
 
 // entryChanges are the keys of entries to delete, and the runs that take their place.

@@ -149,8 +149,8 @@ func (a *archivation) finishFile(ctx context.Context) (moved int64, err error) {
 				return err
 			}
 		}
-		if err := file.syncName(); err != nil {
-			return err
+		if err := marked.SyncName(file.path); err != nil {
+			return file.failure(err)
 		}
 		if moved, err = deleteRaw(ctx, q, pending.ChunkIds, pending.Cut); err != nil {
 			return err

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/history/datapoint"
+	"github.com/kalends/kalends/internal/marked"
 )
 
 // freePath names a new file for the datapoints that start in a span. Names go
@@ -58,43 +57,19 @@ func (f archiveFile) state() (fileState, error) {
 	return foreign, nil
 }
 
-// write makes the file appear whole and synced, or not at all.
+// write tells a failure of the disk, which lasts, from one of content, which may pass.
 func (f archiveFile) write(content func(io.Writer) error) error {
-	dir, prefix := filepath.Dir(f.path), "."+filepath.Base(f.path)+"."
-	// What a crash left of this file is removed if it can be: it harms nothing but space.
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), prefix) {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
-	temporary, err := os.CreateTemp(dir, prefix+"*.tmp")
-	if err != nil {
-		return f.failure(err)
-	}
-	defer os.Remove(temporary.Name())
-	zipped := gzip.NewWriter(temporary)
-	zipped.Comment = f.signature
-	err = errors.Join(content(zipped), zipped.Close(), temporary.Chmod(0o640), temporary.Sync(), temporary.Close())
-	if _, ofDisk := errors.AsType[*fs.PathError](err); err != nil && !ofDisk {
-		return err
-	}
-	if err == nil {
-		err = os.Rename(temporary.Name(), f.path)
+	var cause error
+	err := marked.WriteFile(f.path, func(w io.Writer) error {
+		zipped := gzip.NewWriter(w)
+		zipped.Comment = f.signature
+		cause = content(zipped)
+		return errors.Join(cause, zipped.Close())
+	})
+	if _, ofDisk := errors.AsType[*fs.PathError](cause); cause != nil && !ofDisk {
+		return cause
 	}
 	return f.failure(err)
-}
-
-// syncName makes the rename durable. Windows cannot sync a directory, and need not.
-func (f archiveFile) syncName() error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	dir, err := os.Open(filepath.Dir(f.path))
-	if err != nil {
-		return f.failure(err)
-	}
-	return f.failure(errors.Join(dir.Sync(), dir.Close()))
 }
 
 func (f archiveFile) failure(cause error) error {

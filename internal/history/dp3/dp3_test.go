@@ -65,7 +65,8 @@ func TestReadADirectory(t *testing.T) {
 	require.Len(t, remarks.Warnings, 1)
 	require.Contains(t, remarks.Warnings[0], "c/history_manager.yml:5: mark_datapoints_schedule is deprecated")
 
-	next, _, err := read(c, device[:strings.Index(device, "  state:")], "")
+	shorter, _, _ := strings.Cut(device, "  state:")
+	next, _, err := read(c, shorter, "")
 	require.NoError(t, err)
 	require.Equal(t, c, next, "what the files omit stays")
 }
