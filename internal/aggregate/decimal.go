@@ -40,9 +40,15 @@ func difference(a, b float64) float64 {
 	return b - a
 }
 
-// tidy rounds away the noise that adding floats leaves, keeping 12 digits and every whole one.
-func tidy(v float64) float64 { return roundDigits(v, 12) }
+// tidy returns the number of up to 12 digits that v is but for the noise of adding floats, or else v.
+func tidy(v float64) float64 {
+	if short := roundDigits(v, 12); math.Abs(short-v) <= 5e-14*math.Abs(v) {
+		return short
+	}
+	return v
+}
 
+// roundDigits keeps some significant digits, and every whole one.
 func roundDigits(v float64, digits int) float64 {
 	// The binary exponent times log10(2), rounded up, is the count of whole digits or one more.
 	exponent := int(math.Float64bits(v)>>52&0x7ff) - 1022

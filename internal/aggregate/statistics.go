@@ -44,7 +44,7 @@ func (r *reducer) moments(in []*frame.Column, out []frame.Column) {
 			appendAbsent(out)
 			continue
 		}
-		out[0].AppendNumber(tidy(math.Sqrt(all.squares / float64(all.n-1))))
+		out[0].AppendNumber(roundDigits(math.Sqrt(all.squares/float64(all.n-1)), 13))
 		out[1].AppendInteger(all.n)
 		out[2].AppendNumber(all.pivot)
 		out[3].AppendNumber(all.mean)
