@@ -60,6 +60,31 @@ func (r *Rollups) OpenBackfill(ctx context.Context, req Request) ([]Source, erro
 	return sources, err
 }
 
+// SourceFailure is why the backfill of a source has failed.
+type SourceFailure struct {
+	Source
+	Run   string // the id of the workflow that needed it
+	Cause string
+}
+
+// FailForSource fails the time of a run that its source has left undone, so that those cells show the cause.
+func (r *Rollups) FailForSource(ctx context.Context, f SourceFailure) error {
+	run, err := r.runs.Live(ctx, f.Run)
+	if err != nil {
+		return err
+	}
+	a, err := r.catalog.Rollup(ctx, run.Pipeline)
+	if err != nil {
+		return err
+	}
+	covered, err := r.rollups.Coverage(ctx, f.Rollup)
+	if err != nil {
+		return err
+	}
+	undone := a.Rollup.Grid.CoverSet(f.Spans.Subtract(covered.Done))
+	return r.runs.Fail(ctx, f.Run, undone, fmt.Sprintf("the backfill of its source %q failed: %s", f.Rollup, f.Cause))
+}
+
 // OpenBucket records the run of a RollupBucket that was started on its own. Without To it is over one bucket.
 func (r *Rollups) OpenBucket(ctx context.Context, req Request) error {
 	a, err := r.calendar.Active(ctx, req.Rollup)

@@ -77,15 +77,6 @@ func (s *Schedules) Keep(ctx context.Context) {
 	}
 }
 
-// Reconcile makes Temporal's schedules equal to the configuration, once.
-func (s *Schedules) Reconcile(ctx context.Context) error {
-	wanted, err := s.timetable(ctx)
-	if err != nil {
-		return err
-	}
-	return s.reconcile(ctx, wanted)
-}
-
 func (s *Schedules) timetable(ctx context.Context) (wanted timetable, err error) {
 	wanted = timetable{}
 	for _, j := range s.jobs {

@@ -120,11 +120,11 @@ func (b *backfill) backfillSource(ctx workflow.Context, source activities.Source
 	b.source = workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: IDs(queue(ctx)).Backfill(source.Rollup, tag(ctx)), Memo: Memo(calendar.ByBackfill), WaitForCancellation: true,
 	}), Backfill, BackfillInput{Rollup: source.Rollup, Spans: source.Spans})
-	if err := b.source.Get(ctx, nil); err != nil && ctx.Err() == nil {
-		workflow.GetLogger(ctx).Warn("the source's backfill failed", "source", source.Rollup, "error", Cause(err))
+	err := b.source.Get(ctx, nil)
+	if b.source = nil; err == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	b.source = nil
-	return ctx.Err()
+	return tell(ctx, rollups.FailForSource, activities.SourceFailure{Source: source, Run: b.request.Workflow.ID, Cause: Cause(err)})
 }
 
 func (b *backfill) count(ctx workflow.Context) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/monitor"
 	"github.com/kalends/kalends/internal/ops"
 	"github.com/kalends/kalends/internal/query"
+	"github.com/kalends/kalends/internal/retention"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/worker"
 )
@@ -23,6 +24,7 @@ var services = fx.Options(
 		newCatalog,
 		archive.New,
 		rollup.New,
+		retention.New,
 		history.New,
 	),
 	worker.Base,

@@ -15,7 +15,6 @@ import (
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
-	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/testkit"
@@ -44,7 +43,6 @@ type fixture struct {
 	*Calendar
 	t       testing.TB
 	pool    *pgxpool.Pool
-	store   *archive.Store
 	clock   *testkit.Clock
 	queries *queryCounter
 }
@@ -66,8 +64,7 @@ func newFixture(t testing.TB) fixture {
 	jobs := job.Set{{Name: job.Retention, Schedule: func(context.Context) (*job.Schedule, error) {
 		return &job.Schedule{Second: []int{0}, Minute: []int{0}}, nil
 	}}}
-	f.store = archive.New(f.pool, f.clock.Now)
-	rollups := rollup.New(f.pool, catalog, f.store, f.clock.Now)
+	rollups := rollup.New(f.pool, catalog, archive.New(f.pool, f.clock.Now), f.clock.Now)
 	f.Calendar = New(NewRuns(f.pool, f.clock.Now), catalog, rollups, jobs, f.clock.Now)
 	return f
 }
@@ -88,14 +85,6 @@ func (f fixture) preview(name string, s Selection) Preview {
 	preview, err := f.Preview(f.t.Context(), f.pipeline(name).Rollup, s)
 	require.NoError(f.t, err)
 	return preview
-}
-
-// write gives the archive a row at each of some times, in order.
-func (f fixture) write(times ...chrono.Time) {
-	power := frame.Column{Field: frame.Field{Name: "power", Type: frame.Number}, Floats: make([]float64, len(times))}
-	rows := &frame.Frame{Entities: []string{"a"}, Ends: []int{len(times)}, Times: times, Columns: []frame.Column{power}}
-	_, err := f.store.Write(f.t.Context(), archive.Options{}, archive.Write{Archive: catalogtest.Archive(f.t, f.catalog, "meters"), Rows: rows})
-	require.NoError(f.t, err)
 }
 
 func (f fixture) compute(name string, set chrono.Set) {
@@ -147,7 +136,6 @@ func TestSixtyYearsOfHoursCostWhatAMonthDoes(t *testing.T) {
 
 func TestABackfillQueuesWhatThePickerShowsAsOpenOrFailed(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
-	f.write(at("2026-08-10T10:00:00Z"), at("2026-08-25T10:00:00Z"))
 	f.compute("recent", between("2026-08-01", "2026-08-21"))
 	f.compute("daily", between("2026-08-01", "2026-08-04"))
 	f.backfill("daily", "live", between("2026-08-04", "2026-08-06"))
@@ -159,7 +147,7 @@ func TestABackfillQueuesWhatThePickerShowsAsOpenOrFailed(t *testing.T) {
 	everything := Selection{Time: chrono.Set{chrono.Always}}
 	preview := f.preview("daily", everything)
 	require.Equal(t, sheet.Time(Open).Union(sheet.Time(Failed)).Clip(chrono.Before(at("2026-09"))), preview.Spans)
-	require.Equal(t, "26 days, 3 done and skipped, 2 in another run, 1 not due yet; first recent: 24 hours", preview.String())
+	require.Equal(t, "26 days, 3 done and skipped, 2 in another run, 1 not due yet; first 264 hours of recent", preview.String())
 
 	part := Selection{Time: between("2026-08-01T10:00:00Z", "2026-08-03T10:00:00Z"), Force: true}
 	require.Equal(t, between("2026-08-01", "2026-08-04"), f.preview("daily", part).Spans)

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/kalends/kalends/internal/chrono"
-	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/schema"
 )
 
@@ -39,7 +38,7 @@ type Preview struct {
 
 // String says it in a line: "41 days, 3 done and skipped".
 func (p Preview) String() string {
-	parts := []string{humanize.Comma(int64(p.Queued)) + " " + english.PluralWord(p.Queued, p.Unit, "")}
+	parts := []string{p.queued()}
 	for _, skipped := range []struct {
 		count int
 		why   string
@@ -48,11 +47,23 @@ func (p Preview) String() string {
 			parts = append(parts, humanize.Comma(int64(skipped.count))+" "+skipped.why)
 		}
 	}
-	line := strings.Join(parts, ", ")
-	for _, source := range p.Sources {
-		line += fmt.Sprintf("; first %s: %s", source.Rollup, source)
+	if sources := p.sources(); len(sources) > 0 {
+		return strings.Join(parts, ", ") + "; first " + strings.Join(sources, ", then ")
 	}
-	return line
+	return strings.Join(parts, ", ")
+}
+
+func (p Preview) queued() string {
+	return humanize.Comma(int64(p.Queued)) + " " + english.PluralWord(p.Queued, p.Unit, "")
+}
+
+// sources lists the backfills that come before p's, in their order.
+func (p Preview) sources() []string {
+	var list []string
+	for _, source := range p.Sources {
+		list = append(append(list, source.sources()...), source.queued()+" of "+source.Rollup)
+	}
+	return list
 }
 
 // Preview plans a backfill of an active rollup: the due time that the picker shows as open or failed.
@@ -82,31 +93,29 @@ func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) 
 	count := p.Partitions.Count
 	preview.Asked, preview.Queued, preview.Spans = count(asked), count(queued), buckets.CoverSet(queued)
 	preview.Done, preview.NotDue, preview.Live = count(asked)-count(wanted), count(wanted)-count(due), count(due)-count(queued)
-	preview.Sources, err = c.previewSources(ctx, a, preview.Spans.Intersect(f.waiting))
+	preview.Sources, err = c.previewSources(ctx, a, preview.Spans)
 	return preview, err
 }
 
-// previewSources plans the backfills that give a rollup's sources the time that they lack.
-func (c *Calendar) previewSources(ctx context.Context, a *schema.Archive, lacking chrono.Set) ([]Preview, error) {
+// previewSources plans the backfills of the source rollups that are not done over some time.
+func (c *Calendar) previewSources(ctx context.Context, a *schema.Archive, spans chrono.Set) ([]Preview, error) {
 	var previews []Preview
 	for _, source := range a.Rollup.Sources {
-		needed := lacking.Clip(source.Span)
+		needed := spans.Clip(source.Span)
 		if source.Archive.Rollup == nil || needed.Empty() {
 			continue
 		}
-		active, err := c.Active(ctx, source.Archive.Name)
-		if fault.Lasting(err) {
-			return nil, fault.Conflict.Errorf("the source of rollup %q lacks this time, and cannot compute it: %w", a.Name, err)
-		} else if err != nil {
-			return nil, err
-		}
-		preview, err := c.Preview(ctx, active, Selection{Time: needed, Exact: true})
+		preview, err := c.Preview(ctx, source.Archive, Selection{Time: needed, Exact: true})
 		if err != nil {
 			return nil, err
 		}
-		if !preview.Spans.Empty() {
-			previews = append(previews, preview)
+		if preview.Spans.Empty() {
+			continue
 		}
+		if _, err := c.Active(ctx, source.Archive.Name); err != nil {
+			return nil, fmt.Errorf("rollup %q needs this time of its source first, but %w", a.Name, err)
+		}
+		previews = append(previews, preview)
 	}
 	return previews, nil
 }

@@ -75,9 +75,9 @@ func count(cells []Cell) (counts Counts) {
 type facts struct {
 	first chrono.Time // not finite if the pipeline has no start
 	due   chrono.Time // buckets that end by then are due
-	// waiting is due time that a source rollup lacks, and filled is time with rows.
-	done, behind, waiting, filled chrono.Set
-	live, failed                  chrono.Set
+
+	done, behind, live, failed chrono.Set
+	filled                     chrono.Set // has rows
 }
 
 // Sheet is the state of every partition of a pipeline at one moment. Any page is cut from it with no further query.

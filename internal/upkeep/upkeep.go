@@ -17,25 +17,28 @@ import (
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/job"
+	"github.com/kalends/kalends/internal/retention"
 	"github.com/kalends/kalends/internal/schema"
 )
 
 // Service does the upkeep of one database.
 type Service struct {
-	queries *db.Queries
-	catalog *catalog.Catalog
-	store   *archive.Store
-	runs    *calendar.Runs
+	queries   *db.Queries
+	catalog   *catalog.Catalog
+	store     *archive.Store
+	retention *retention.Service
+	runs      *calendar.Runs
 }
 
 // New returns the service.
-func New(pool *pgxpool.Pool, catalog *catalog.Catalog, store *archive.Store, runs *calendar.Runs) *Service {
-	return &Service{queries: db.New(pool), catalog: catalog, store: store, runs: runs}
+func New(pool *pgxpool.Pool, catalog *catalog.Catalog, store *archive.Store, retention *retention.Service, runs *calendar.Runs) *Service {
+	return &Service{queries: db.New(pool), catalog: catalog, store: store, retention: retention, runs: runs}
 }
 
 // Jobs returns retention and compaction. They fire off the hour, when many buckets fall due.
 func (s *Service) Jobs() []job.Job {
 	return []job.Job{
+		{Name: job.Retention, Schedule: hourlyAt(23), Run: s.expire},
 		{Name: job.Compaction, Schedule: hourlyAt(11, 41), Run: s.compact},
 	}
 }
