@@ -604,6 +604,58 @@ func (q *Queries) RunsOver(ctx context.Context, arg RunsOverParams) ([]KalendsRu
 	return items, nil
 }
 
+const standingFailures = `-- name: StandingFailures :many
+SELECT DISTINCT ON (pipeline, rollup_id) id, pipeline, rollup_id, kind, trigger, dry_run, workflow_id, execution, spans, remaining, failed, standing, outcome, paused, deferred, attempt, rows_read, rows_written, error, report, queued_at, started_at, ended_at, seen_at FROM kalends.runs
+WHERE NOT isempty(standing) AND rollup_id <> 0
+ORDER BY pipeline, rollup_id, id DESC
+`
+
+// For each rollup, the newest run that still explains a failure.
+func (q *Queries) StandingFailures(ctx context.Context) ([]KalendsRun, error) {
+	rows, err := q.db.Query(ctx, standingFailures)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []KalendsRun
+	for rows.Next() {
+		var i KalendsRun
+		if err := rows.Scan(
+			&i.ID,
+			&i.Pipeline,
+			&i.RollupID,
+			&i.Kind,
+			&i.Trigger,
+			&i.DryRun,
+			&i.WorkflowID,
+			&i.Execution,
+			&i.Spans,
+			&i.Remaining,
+			&i.Failed,
+			&i.Standing,
+			&i.Outcome,
+			&i.Paused,
+			&i.Deferred,
+			&i.Attempt,
+			&i.RowsRead,
+			&i.RowsWritten,
+			&i.Error,
+			&i.Report,
+			&i.QueuedAt,
+			&i.StartedAt,
+			&i.EndedAt,
+			&i.SeenAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const supersedeFailures = `-- name: SupersedeFailures :exec
 UPDATE kalends.runs AS earlier
 SET standing = earlier.standing - $1::tstzmultirange

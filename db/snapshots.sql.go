@@ -170,6 +170,51 @@ func (q *Queries) LatestSnapshots(ctx context.Context, entityType string, after 
 	return items, nil
 }
 
+const recentSnapshots = `-- name: RecentSnapshots :many
+SELECT taken_at, entity_type, eid, attributes FROM kalends.snapshots
+WHERE entity_type = $1 AND eid = $2 AND taken_at BETWEEN $3::timestamptz AND $4::timestamptz
+ORDER BY taken_at DESC LIMIT $5
+`
+
+type RecentSnapshotsParams struct {
+	EntityType string
+	Eid        string
+	DateFrom   chrono.Time
+	DateTo     chrono.Time
+	MaxRows    int32
+}
+
+func (q *Queries) RecentSnapshots(ctx context.Context, arg RecentSnapshotsParams) ([]KalendsSnapshot, error) {
+	rows, err := q.db.Query(ctx, recentSnapshots,
+		arg.EntityType,
+		arg.Eid,
+		arg.DateFrom,
+		arg.DateTo,
+		arg.MaxRows,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []KalendsSnapshot
+	for rows.Next() {
+		var i KalendsSnapshot
+		if err := rows.Scan(
+			&i.TakenAt,
+			&i.EntityType,
+			&i.Eid,
+			&i.Attributes,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 type StoreSnapshotsParams struct {
 	TakenAt    chrono.Time
 	EntityType string

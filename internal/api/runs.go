@@ -13,8 +13,14 @@ type RunID struct {
 	ID int64 `path:"id"`
 }
 
+// Triggered says who starts a run.
+type Triggered struct {
+	Trigger calendar.Trigger `query:"trigger" enum:"cli,web" default:"cli" doc:"What the run's record says started it."`
+}
+
 // JobInput starts a job.
 type JobInput struct {
+	Triggered
 	Name   string `path:"name"`
 	DryRun bool   `query:"dry_run" doc:"Report what would change, and change nothing."`
 }
@@ -27,6 +33,7 @@ type PreviewInput struct {
 
 // BackfillInput launches a backfill.
 type BackfillInput struct {
+	Triggered
 	Name string `path:"name"`
 	Body ops.BackfillRequest
 }
@@ -55,13 +62,13 @@ func MountRuns(r *Router, runs *ops.Runs, backfills *ops.Backfills) {
 		return runs.Follow(ctx, in.ID, send)
 	})
 	StartJobRoute.Serve(r, func(ctx context.Context, in *JobInput) (ops.Run, error) {
-		return runs.StartJob(ctx, in.Name, in.DryRun, calendar.ByCLI)
+		return runs.StartJob(ctx, in.Name, in.DryRun, in.Trigger)
 	})
 	PreviewRoute.Serve(r, func(ctx context.Context, in *PreviewInput) (ops.Backfill, error) {
 		return backfills.Preview(ctx, in.Name, in.BackfillRequest)
 	})
 	BackfillRoute.Serve(r, func(ctx context.Context, in *BackfillInput) (ops.Backfill, error) {
-		return backfills.Launch(ctx, in.Name, in.Body, calendar.ByCLI)
+		return backfills.Launch(ctx, in.Name, in.Body, in.Trigger)
 	})
 }
 

@@ -59,6 +59,11 @@ func (r *Runs) List(ctx context.Context, f Filter) ([]Run, error) {
 	}
 }
 
+// Failures returns, for each rollup, the newest run that was the last over some time and failed there.
+func (r *Runs) Failures(ctx context.Context) ([]Run, error) {
+	return runsOf(r.queries.StandingFailures(ctx))
+}
+
 // Unseen returns live runs whose workflows nobody has looked at for a while, and notes that the caller does.
 func (r *Runs) Unseen(ctx context.Context, while time.Duration, limit int32) ([]Run, error) {
 	return runsOf(r.queries.ClaimUnseenRuns(ctx, while.Seconds(), limit))

@@ -131,13 +131,29 @@ func (s *Sheet) state(span chrono.Span) State {
 // cells cuts a span into cells of a kind. One that is smaller than a partition shows its partition.
 func (s *Sheet) cells(kind Kind, span chrono.Span) []Cell {
 	var cells []Cell
-	cut, grid := s.partitions.as(kind), s.partitions.Grid()
+	cut := s.partitions.as(kind)
 	for piece := range cut.in(span) {
-		whole := grid.Cover(piece)
-		state := s.state(whole)
-		cells = append(cells, Cell{Key: cut.Key(piece.From), State: state, Empty: state == Done && !s.filled.Overlaps(whole)})
+		cells = append(cells, s.cell(cut.Key(piece.From), piece))
 	}
 	return cells
+}
+
+func (s *Sheet) cell(key string, span chrono.Span) Cell {
+	whole := s.partitions.Grid().Cover(span)
+	state := s.state(whole)
+	return Cell{Key: key, State: state, Empty: state == Done && !s.filled.Overlaps(whole)}
+}
+
+// Partitions returns how the sheet's time is cut.
+func (s *Sheet) Partitions() Partitions { return s.partitions }
+
+// Cell returns the hour, day, month or year that a key names.
+func (s *Sheet) Cell(key string) (Cell, error) {
+	span, err := s.partitions.Find(key)
+	if err != nil {
+		return Cell{}, err
+	}
+	return s.cell(key, span), nil
 }
 
 // Recent returns the last n partitions, through today's.

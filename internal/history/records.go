@@ -98,6 +98,16 @@ func (s *Service) Snapshots(ctx context.Context, t *dp3.EntityType, key string, 
 	}
 }
 
+// RecentSnapshots returns an entity's last snapshots in a window, newest first.
+func (s *Service) RecentSnapshots(ctx context.Context, t *dp3.EntityType, key string, window Window, limit int32) ([]Snapshot, error) {
+	rows, err := s.queries.RecentSnapshots(ctx, db.RecentSnapshotsParams{EntityType: t.ID, Eid: key, DateFrom: window.From, DateTo: window.To, MaxRows: limit})
+	snapshots := make([]Snapshot, len(rows))
+	for i, row := range rows {
+		snapshots[i] = snapshotOf(row)
+	}
+	return snapshots, err
+}
+
 // LatestSnapshot returns an entity's last snapshot, which has no Values if there is none.
 func (s *Service) LatestSnapshot(ctx context.Context, t *dp3.EntityType, key string) (Snapshot, error) {
 	row, err := s.queries.LatestSnapshot(ctx, t.ID, key)

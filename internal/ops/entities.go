@@ -154,6 +154,11 @@ func (e *Entities) Snapshots(ctx context.Context, entity Entity, window history.
 	return e.history.Snapshots(ctx, entity.Type, entity.ID, window, page)
 }
 
+// RecentSnapshots returns an entity's last snapshots in a window, newest first.
+func (e *Entities) RecentSnapshots(ctx context.Context, entity Entity, window history.Window, limit int32) ([]history.Snapshot, error) {
+	return e.history.RecentSnapshots(ctx, entity.Type, entity.ID, window, limit)
+}
+
 // Replay loads an archive file into the master records.
 func (e *Entities) Replay(ctx context.Context, name string, content io.Reader) (history.Replayed, error) {
 	return e.history.Replay(ctx, cmp.Or(name, "the file"), content)

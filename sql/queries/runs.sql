@@ -118,3 +118,9 @@ DELETE FROM kalends.runs WHERE id IN (
 -- name: DeleteRunsOfRollup :exec
 DELETE FROM kalends.runs
 WHERE rollup_id = @id AND pipeline = (SELECT name FROM kalends.archives WHERE archives.id = @id AND deleted_at IS NOT NULL);
+
+-- name: StandingFailures :many
+-- For each rollup, the newest run that still explains a failure.
+SELECT DISTINCT ON (pipeline, rollup_id) * FROM kalends.runs
+WHERE NOT isempty(standing) AND rollup_id <> 0
+ORDER BY pipeline, rollup_id, id DESC;

@@ -13,6 +13,11 @@ ORDER BY taken_at OFFSET @skip::bigint LIMIT @max_rows::bigint;
 -- name: LatestSnapshot :one
 SELECT * FROM kalends.snapshots WHERE entity_type = @entity_type AND eid = @eid ORDER BY taken_at DESC LIMIT 1;
 
+-- name: RecentSnapshots :many
+SELECT * FROM kalends.snapshots
+WHERE entity_type = @entity_type AND eid = @eid AND taken_at BETWEEN @date_from::timestamptz AND @date_to::timestamptz
+ORDER BY taken_at DESC LIMIT @max_rows;
+
 -- name: LatestSnapshots :many
 -- The latest snapshot of each of the next entities that have one. It steps from entity to entity, over their older ones.
 WITH RECURSIVE entities (eid, n) AS (
