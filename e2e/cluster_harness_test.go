@@ -79,13 +79,6 @@ server_idle_timeout = 5
 	return port
 }
 
-// throughPooler is a database's address as the operations page gives it for any version of PgBouncer.
-func throughPooler(address url.URL, port int) *url.URL {
-	address.Host = child.Address(port)
-	address.RawQuery += "&default_query_exec_mode=cache_describe"
-	return &address
-}
-
 // serveAsCluster starts two servers, which take requests in turn, and three workers.
 func (k *tenant) serveAsCluster() (workers []*process) {
 	k.t.Helper()

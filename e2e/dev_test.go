@@ -27,6 +27,7 @@ func listening(t *testing.T, address string) bool {
 }
 
 func TestDevStopsCleanlyAndComesBackAfterAKill(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	require.NoError(t, os.Chmod(s.dir, 0o700), "as in root's home")
 	envFile := filepath.Join(s.dir, ".kalends", "env")
@@ -68,6 +69,7 @@ func TestDevStopsCleanlyAndComesBackAfterAKill(t *testing.T) {
 }
 
 func TestDevRunsAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	require.NoError(t, os.Chmod(filepath.Dir(s.dir), 0o755))
 	require.NoError(t, os.Chmod(s.dir, 0o777))
@@ -79,6 +81,7 @@ func TestDevRunsAsAnOrdinaryUser(t *testing.T) {
 }
 
 func TestDevUsesTheServersThatItIsGiven(t *testing.T) {
+	t.Parallel()
 	k := newIdleTenant(t)
 	_, env := startDev(k.shell)
 	require.Contains(t, env["KALENDS_DATABASE_URL"], k.taskQueue)
@@ -87,6 +90,7 @@ func TestDevUsesTheServersThatItIsGiven(t *testing.T) {
 }
 
 func TestDevEndsWhenItsPostgreSQLDoes(t *testing.T) {
+	t.Parallel()
 	s := newShell(t)
 	dev, _ := startDev(s)
 	pidFile, err := os.ReadFile(filepath.Join(s.dir, ".kalends", "postgres", "data", "postmaster.pid"))

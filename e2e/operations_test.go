@@ -39,6 +39,7 @@ func (k *tenant) awaitPumpTotal(total int) {
 }
 
 func TestTwoServersAndThreeWorkersThroughPgBouncer(t *testing.T) {
+	t.Parallel()
 	k := startCluster(t, testkit.Postgres(t)).tenant(t)
 	workers := k.serveAsCluster()
 	k.apply(pumpsConfig)
@@ -71,6 +72,7 @@ func TestTwoServersAndThreeWorkersThroughPgBouncer(t *testing.T) {
 }
 
 func TestWorkComesBackAfterTemporalIsDownAndWiped(t *testing.T) {
+	t.Parallel()
 	port := testkit.Port(t)
 	k := newIdleTenant(t, "TEMPORAL_ADDRESS="+child.Address(port))
 	k.serve()
@@ -90,6 +92,7 @@ func TestWorkComesBackAfterTemporalIsDownAndWiped(t *testing.T) {
 }
 
 func TestARestoredDumpPassesCheckAndCarriesOn(t *testing.T) {
+	t.Parallel()
 	k := newIdleTenant(t)
 	k.serve("--no-worker")
 	worker := k.worker()
@@ -102,7 +105,7 @@ func TestARestoredDumpPassesCheckAndCarriesOn(t *testing.T) {
 	restored := newIdleTenant(t)
 	dump := filepath.Join(k.dir, "kalends.dump")
 	for _, call := range [][]string{
-		{"pg_dump", "--format=custom", "--file", dump, k.databaseURL},
+		{"pg_dump", "--format=custom", "--schema=kalends", "--schema=rollups", "--file", dump, k.databaseURL},
 		{"pg_restore", "--no-owner", "--exit-on-error", "--dbname", restored.databaseURL, dump},
 	} {
 		result := k.exec("", filepath.Join(testkit.Postgres(t).Bin(), call[0]), call[1:]...)

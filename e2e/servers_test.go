@@ -82,13 +82,8 @@ func devCommand(s *shell, args ...string) *exec.Cmd {
 	return s.command(context.Background(), binary(s.t), append([]string{"dev", "--listen", "127.0.0.1:0"}, args...)...)
 }
 
-// starting lets one dev start at a time, since they all reach for the usual ports.
-var starting sync.Mutex
-
 func awaitDev(s *shell, cmd *exec.Cmd) (*process, map[string]string) {
 	s.t.Helper()
-	starting.Lock()
-	defer starting.Unlock()
 	dev := launch(s.t, cmd)
 	s.t.Cleanup(func() {
 		_ = dev.Signal(os.Interrupt) // fails if it has ended

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kalends/kalends/internal/devstack/child"
 	"github.com/kalends/kalends/internal/testkit"
 )
 
@@ -55,7 +56,7 @@ func (s servers) tenant(t testing.TB, env ...string) *tenant {
 	address.Path = name
 	k := &tenant{databaseURL: address.String(), taskQueue: name}
 	if s.poolerPort != 0 {
-		address = throughPooler(*address, s.poolerPort)
+		address.Host = child.Address(s.poolerPort)
 	}
 	k.shell = newShell(t, "KALENDS_DATABASE_URL="+address.String(), "KALENDS_TASK_QUEUE="+name, "KALENDS_TICK=1s").with(s.env...).with(env...)
 	return k

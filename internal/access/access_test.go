@@ -132,3 +132,14 @@ func TestAPublicAddressNeedsAToken(t *testing.T) {
 	require.ErrorContains(t, access.Tokens{Write: "a", Read: "a"}.Check("127.0.0.1:0"), "readers could write")
 	require.ErrorContains(t, access.Tokens{Write: "a\n"}.Check("127.0.0.1:0"), "line break")
 }
+
+func FuzzSignInAndSession(f *testing.F) {
+	f.Add("/runs?a=1", "9999999999999999.00")
+	f.Add("/./%2f/other.example", ".")
+	guard := access.Guard(tokens, chrono.Now, echoRole)
+	f.Fuzz(func(t *testing.T, next, cookie string) {
+		location := signIn(guard, tokens.Write, next).Header().Get("Location")
+		require.Regexp(t, `^/($|[^/\\\t\r\n])`, location)
+		require.Equal(t, 401, call(guard, "GET /", "", "Cookie: kalends_session="+cookie).Code)
+	})
+}

@@ -3,48 +3,56 @@
 package admission
 
 import (
-	"context"
 	"net/http"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/kalends/kalends/internal/api"
 )
 
 const (
-	// A request takes one slot, and one more for each bytesPerSlot of its body, up to heaviest in all.
-	bytesPerSlot = 1 << 20
-	heaviest     = 8
+	largeBody           = 1 << 20
+	largeCompressedBody = largeBody / 8
+	// There is one slot for large writes to this many for small ones.
+	largeShare = 16
 )
 
-// Limit passes on as many requests as fit in slots, and refuses one that has waited for longer than patience.
-// Reads and writes have that many slots each, so a flood of writes leaves the pages working.
+// Limit passes on as many requests as it has slots, and refuses one that has waited for longer than patience.
+// Reads, small writes and large writes have slots of their own, so a flood of one sort leaves the others working.
 func Limit(slots int64, patience time.Duration, next http.Handler) http.Handler {
-	reads, writes := semaphore.NewWeighted(slots), semaphore.NewWeighted(slots)
+	reads, small, large := make(queue, slots), make(queue, slots), make(queue, max(1, slots/largeShare))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		free, weight := writes, min(slots, weigh(r))
+		q := small
 		if r.Method == http.MethodGet || r.Method == http.MethodHead {
-			free = reads
+			q = reads
+		} else if isLarge(r) {
+			q = large
 		}
-		if !free.TryAcquire(weight) && !await(r.Context(), free, weight, patience) {
+		if !q.enter(r, patience) {
 			api.NewProblem(http.StatusServiceUnavailable, "the server is busy, and did nothing with this request. Send it again in a moment").Write(w)
 			return
 		}
-		defer free.Release(weight)
+		defer q.leave()
 		next.ServeHTTP(w, r)
 	})
 }
 
-func weigh(r *http.Request) int64 {
-	if r.ContentLength < 0 {
-		return heaviest
-	}
-	return min(heaviest, 1+r.ContentLength/bytesPerSlot)
+func isLarge(r *http.Request) bool {
+	return r.ContentLength < 0 || r.ContentLength > largeBody ||
+		r.ContentLength > largeCompressedBody && r.Header.Get("Content-Encoding") != ""
 }
 
-func await(ctx context.Context, free *semaphore.Weighted, weight int64, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return free.Acquire(ctx, weight) == nil
+// queue holds an element for each request in progress.
+type queue chan struct{}
+
+func (q queue) enter(r *http.Request, patience time.Duration) bool {
+	select {
+	case q <- struct{}{}:
+		return true
+	case <-time.After(patience):
+		return false
+	case <-r.Context().Done():
+		return false
+	}
 }
+
+func (q queue) leave() { <-q }

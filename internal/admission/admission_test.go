@@ -26,14 +26,14 @@ func TestOverloadIsRefusedAndPasses(t *testing.T) {
 			handler.ServeHTTP(response, httptest.NewRequest(method, path, strings.NewReader(strings.Repeat("x", size))))
 			return response
 		}
-		go send(http.MethodPost, "/slow", 1<<20)
+		go send(http.MethodPost, "/slow", 2<<20)
 		synctest.Wait()
 		require.Equal(t, http.StatusOK, send(http.MethodPost, "/", 10).Code, "a small write fits beside a large one")
 
-		refused := send(http.MethodPost, "/", 1<<20)
+		refused := send(http.MethodPost, "/", 2<<20)
 		require.Equal(t, http.StatusServiceUnavailable, refused.Code)
 		require.Equal(t, "1", refused.Header().Get("Retry-After"))
-		require.Equal(t, http.StatusOK, send(http.MethodGet, "/", 1<<20).Code, "reads have their own slots")
+		require.Equal(t, http.StatusOK, send(http.MethodGet, "/", 2<<20).Code, "reads have slots of their own")
 
 		time.AfterFunc(time.Second/2, func() { close(release) })
 		require.Equal(t, http.StatusOK, send(http.MethodPost, "/", 9<<20).Code, "a short wait is no refusal")

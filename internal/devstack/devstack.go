@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -62,6 +63,7 @@ func (s *Stack) start(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	}
+	defer awaitTurn(ctx)()
 	if s.TemporalAddress == "" {
 		if err := s.startTemporal(ctx); err != nil {
 			return err
@@ -76,6 +78,16 @@ func (s *Stack) start(ctx context.Context, log *slog.Logger) error {
 		s.TemporalUIURL = ui.URL
 	}
 	return s.rememberOwn(given)
+}
+
+// awaitTurn keeps stacks that start together from all finding the usual ports free, which would end all but one.
+// It locks the temporary folder itself, since every user may open that. Without the lock, a start goes ahead.
+func awaitTurn(ctx context.Context) (done func()) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	turn := flock.New(os.TempDir(), flock.SetFlag(os.O_RDONLY))
+	_, _ = turn.TryLockContext(ctx, 50*time.Millisecond)
+	return func() { _ = turn.Unlock() }
 }
 
 // claim takes the directory's lock, which the system releases however this process ends.

@@ -37,15 +37,27 @@ func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "kalends"
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	pooled, err := behindPooler(ctx, config.ConnConfig.Copy())
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("open PostgreSQL: %w", err)
+	if pooled && !strings.Contains(url, "default_query_exec_mode") {
+		// A named statement lives on one server connection, and most poolers do not follow it there.
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	return pool, nil
+	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+}
+
+// behindPooler connects once. A pooler gives itself away by greeting with a process id of its own making.
+func behindPooler(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(ctx)
+	backend, err := db.New(conn).BackendID(ctx)
+	return backend != int64(conn.PgConn().PID()), err
 }
 
 // InTx runs work in a transaction, which commits if work returns nil.

@@ -15,3 +15,6 @@ $$;
 
 -- name: ServerVersion :one
 SELECT current_setting('server_version_num')::integer / 10000 AS major;
+
+-- name: BackendID :one
+SELECT pg_backend_pid()::bigint AS id;
