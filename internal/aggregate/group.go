@@ -23,8 +23,7 @@ type Grouper struct {
 func NewGrouper(plan *Plan) (*Grouper, error) {
 	for _, a := range plan.Aggregations {
 		if kind := a.Function.Kind; kind == TWAvg || kind == First || kind == Last {
-			return nil, fault.Invalid.Errorf("column %q cannot be combined across entities, as %s belongs to one. "+
-				"Name the columns to keep with --columns", a.Name(), kind)
+			return nil, fault.Invalid.Errorf("column %q cannot be combined across entities, as %s belongs to one", a.Name(), kind)
 		}
 	}
 	return &Grouper{plan: plan, merged: &frame.Frame{}}, nil

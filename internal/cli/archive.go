@@ -1,11 +1,39 @@
 package cli
 
 import (
+	"fmt"
+	"io"
+
 	"github.com/spf13/cobra"
 
+	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
 )
 
 func archiveCommand() *cobra.Command {
-	return kindCommand(ops.Archive, "List, show, delete and restore archives")
+	return kindCommand(ops.Archive, "List, show, delete and restore archives", restoreCommand())
+}
+
+func restoreCommand() *cobra.Command {
+	var times ops.Range
+	cmd := namedCommand(ops.Archive, "restore", "Bring expired rows back from cold storage", "--from 2024-01 --to 2024-02", func(cmd *cobra.Command, name api.Named) error {
+		restored, err := api.RestoreRoute.Call(cmd.Context(), client(), api.RestoreInput{Named: name, Range: times})
+		if err != nil {
+			return err
+		}
+		if restored.SealedUntil != nil {
+			note(cmd, "Some writes before %s are still refused, since they depend on rows that are not back. Restore a wider range.", moment(restored.SealedUntil))
+		}
+		if restored.Rows > 0 && restored.Retention != "" {
+			note(cmd, "The next retention run expires rows older than %s again. To keep them, apply a longer retention.", restored.Retention)
+		}
+		return show(cmd, restored, func(w io.Writer, restored ops.Restored) {
+			fmt.Fprintf(w, "Restored %s of %s from %s.\n", count(restored.Rows, "row"), name.Name, count(len(restored.Files), "file"))
+		})
+	})
+	cmd.Long = `Bring the expired rows of an archive or rollup back from its cold_storage, so that they can be read and corrected.
+The range is widened to whole buckets of the rollups that read it. A missing bound is no bound.`
+	rangeFlags(cmd, &times)
+	jsonFlag(cmd)
+	return cmd
 }

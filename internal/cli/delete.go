@@ -22,22 +22,18 @@ Its rollups follow, and a bucket with nothing left loses its row.`,
 		ValidArgsFunction: completeNames(ops.Archive),
 		RunE:              func(cmd *cobra.Command, args []string) error { return erase(cmd, args[0], erasure) },
 	}
-	selectionFlags(cmd, &erasure.Selection)
+	rangeFlags(cmd, &erasure.Range)
+	cmd.Flags().StringArrayVar(&erasure.Entities, "entity", nil, "only this `entity`; repeatable")
 	cmd.Flags().BoolVar(&erasure.DryRun, "dry-run", false, "count the rows and delete nothing")
 	yesFlag(cmd)
 	jsonFlag(cmd)
 	return cmd
 }
 
-func selectionFlags(cmd *cobra.Command, selection *ops.Selection) {
-	rangeFlags(cmd, &selection.Range)
-	cmd.Flags().StringArrayVar(&selection.Entities, "entity", nil, "only this `entity`; repeatable")
-}
-
 func erase(cmd *cobra.Command, name string, erasure ops.Erasure) error {
 	send := func(dryRun bool) (ops.Erased, error) {
 		return api.EraseRoute.Call(cmd.Context(), client(), api.EraseInput{
-			Named: api.Named{Name: name}, Body: ops.Erasure{Selection: erasure.Selection, DryRun: dryRun},
+			Named: api.Named{Name: name}, Body: ops.Erasure{Range: erasure.Range, Entities: erasure.Entities, DryRun: dryRun},
 		})
 	}
 	if yes, _ := cmd.Flags().GetBool("yes"); !yes && !erasure.DryRun {

@@ -13,7 +13,7 @@ import (
 )
 
 func jobCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "job", Short: "List the scheduled jobs, or run one now"}
+	cmd := &cobra.Command{Use: "job", Short: "List the scheduled jobs, or run one now", Example: "  kalends job list\n  kalends job run retention --dry-run"}
 	cmd.AddCommand(jobListCommand(), jobRunCommand())
 	return cmd
 }

@@ -85,10 +85,11 @@ func migrateCommand() *cobra.Command {
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print this program's version",
-		Args:  cobra.NoArgs,
-		Run:   func(cmd *cobra.Command, _ []string) { say(cmd, "kalends version %s", version()) },
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  kalends version",
+		Args:    cobra.NoArgs,
+		Run:     func(cmd *cobra.Command, _ []string) { say(cmd, "kalends version %s", version()) },
 	}
 }
 

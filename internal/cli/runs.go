@@ -17,7 +17,7 @@ import (
 )
 
 func runsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "runs", Short: "List, show, pause, resume and cancel runs"}
+	cmd := &cobra.Command{Use: "runs", Short: "List, show, pause, resume and cancel runs", Example: "  kalends runs list\n  kalends runs show 42"}
 	cmd.AddCommand(runsListCommand(), runsShowCommand(),
 		steerCommand("pause", "Let a backfill start no more buckets", api.PauseRunRoute, "Run %d is paused. The buckets under way will finish."),
 		steerCommand("resume", "Let a paused backfill go on", api.ResumeRunRoute, "Run %d goes on."),

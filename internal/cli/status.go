@@ -64,13 +64,17 @@ func writeOverview(w io.Writer, status ops.Status) {
 	if len(status.Archives) > 0 {
 		writeChains(w, status.Archives)
 	}
+	if len(status.Jobs) > 0 {
+		fmt.Fprintln(w)
+		writeJobStatuses(w, status.Jobs)
+	}
 	var remarks []string
 	for _, a := range status.Archives {
 		if a.RollupStatus != nil && a.FrozenUntil != nil {
 			remarks = append(remarks, fmt.Sprintf("%s is frozen until %s, and holds %s.", a.Name, moment(a.FrozenUntil), count(a.Held, "change")))
 		}
 		for _, hold := range a.RetentionHolds {
-			remarks = append(remarks, fmt.Sprintf("%s keeps rows past its retention of %s: %s.", a.Name, a.Retention, hold))
+			remarks = append(remarks, fmt.Sprintf("Retention of %s (%s) is held back: %s.", a.Name, a.Retention, hold))
 		}
 	}
 	if len(remarks) > 0 {
@@ -110,8 +114,38 @@ func writeChains(w io.Writer, archives []ops.ArchiveStatus) {
 	t.write(w)
 }
 
+func writeJobStatuses(w io.Writer, jobs []ops.JobStatus) {
+	t := newTable("JOB", "STATE", "LAST SUCCESS", "NEXT")
+	for _, job := range jobs {
+		state, next := "idle", none
+		switch {
+		case job.Running:
+			state = "running"
+		case job.LastError != "":
+			state = "failed"
+		case !job.Scheduled:
+			state = "no schedule"
+		}
+		if len(job.Next) > 0 {
+			next = job.Next[0].Format(withZone)
+		}
+		success := none
+		if job.LastSuccess != nil {
+			success = job.LastSuccess.Format(withZone)
+		}
+		t.add(string(job.Pipeline), state, success, next)
+	}
+	t.write(w)
+}
+
+// withZone suits a list in which each line may have a zone of its own.
+const withZone = "2006-01-02 15:04 MST"
+
 func writeDetail(w io.Writer, status ops.Status) {
 	writeProblems(w, status.Problems)
+	if len(status.Jobs) > 0 {
+		writeJobStatuses(w, status.Jobs)
+	}
 	for _, a := range status.Archives {
 		t := newTable()
 		t.add(string(a.Kind), a.Name)

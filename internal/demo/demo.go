@@ -70,7 +70,16 @@ func (d *Demo) Load(ctx context.Context) error {
 	if err := d.observe(ctx, max(d.written, now.Add(-observedPast)), now); err != nil {
 		return err
 	}
-	return d.write(ctx, now, pastStep, outage)
+	if err := d.write(ctx, now, pastStep, outage); err != nil || outage.Empty() {
+		return err
+	}
+	// The first look should be at a finished calendar. After a restart, the tick does what little there is.
+	for _, err := range api.SyncRoute.Follow(ctx, d.server, api.SyncInput{Rollups: []string{"homes_monthly", "energy_monthly"}}) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // define applies the configuration once, so that what a user then does to it lasts.

@@ -38,7 +38,7 @@ rollups:
     source: energy_daily
     bucket: month
     computed:
-      cost: energy_increase * 0.28
+      cost: round(energy_increase * 0.28, 2)
 
 entity_types:
   home:
@@ -50,3 +50,10 @@ entity_types:
         type: observations
         data_type: "category<string; heating, idle>"
         history_params: {post_validity: 15m, max_age: 30d}
+
+# These settings hold for every entity type, so the demo's let nothing expire for ten years.
+history_manager:
+  aggregation_schedule: {minute: "*/5"}
+  datapoint_cleaning_schedule: {minute: "*/30"}
+  snapshot_cleaning: {schedule: {minute: 15}, older_than: 3650d}
+  datapoint_archivation: {schedule: {hour: 2}, older_than: 3650d}

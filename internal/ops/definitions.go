@@ -70,7 +70,7 @@ type Source struct {
 
 // Sample is the first of an archive's entities.
 type Sample struct {
-	Count int      `json:"count"`
+	Count int        `json:"count"`
 	First []Labelled `json:"first"`
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
-	"github.com/kalends/kalends/internal/schema"
 )
 
 // Eraser removes rows from archives.
@@ -24,29 +23,11 @@ func NewEraser(catalog *catalog.Catalog, store *archive.Store, clock chrono.Cloc
 	return &Eraser{catalog, store, clock}
 }
 
-// Selection is some of an archive's rows, as a user names them.
-type Selection struct {
-	Range
-	Entities []string `json:"entities,omitempty" doc:"All if absent."`
-}
-
-func (s Selection) region(a *schema.Archive, now chrono.Time) (frame.Region, chrono.Span, error) {
-	span, err := s.Resolve(a.Zone, now)
-	if err != nil {
-		return frame.Region{}, span, err
-	}
-	for _, entity := range s.Entities {
-		if err := archive.CheckEntity(entity); err != nil {
-			return frame.Region{}, span, err
-		}
-	}
-	return frame.RegionOf(s.Entities, span), span, nil
-}
-
 // Erasure asks for rows to be deleted.
 type Erasure struct {
-	Selection
-	DryRun bool `json:"dry_run,omitempty" doc:"Only count the rows."`
+	Range
+	Entities []string `json:"entities,omitempty" doc:"All if absent."`
+	DryRun   bool     `json:"dry_run,omitempty" doc:"Only count the rows."`
 }
 
 // Erased is the rows that were deleted, or would be.
@@ -66,10 +47,16 @@ func (e *Eraser) Erase(ctx context.Context, name string, erasure Erasure) (Erase
 		return Erased{}, fault.Invalid.Errorf("%q is a rollup, whose rows are computed. Delete them from its source %q, and it follows",
 			name, a.Rollup.Sources[0].Archive.Name)
 	}
-	region, span, err := erasure.region(a, e.clock())
+	span, err := erasure.Resolve(a.Zone, e.clock())
 	if err != nil {
 		return Erased{}, err
 	}
+	for _, entity := range erasure.Entities {
+		if err := archive.CheckEntity(entity); err != nil {
+			return Erased{}, fault.Invalid.Errorf("%w. Nothing was deleted", err)
+		}
+	}
+	region := frame.RegionOf(erasure.Entities, span)
 	erased := Erased{From: Local(span.From, a.Zone), To: Local(span.To, a.Zone)}
 	if erasure.DryRun {
 		erased.Rows, err = e.store.Count(ctx, a, region)

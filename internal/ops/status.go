@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/calendar"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/retention"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/schema"
 )
@@ -20,21 +22,28 @@ const DefaultMaxLag = 15 * time.Minute
 
 // Statuses says how archives, rollups and jobs are doing.
 type Statuses struct {
-	catalog *catalog.Catalog
-	store   *archive.Store
-	rollups *rollup.Service
-	clock   chrono.Clock
+	catalog   *catalog.Catalog
+	store     *archive.Store
+	rollups   *rollup.Service
+	retention *retention.Service
+	calendars *Calendars
+	runs      *calendar.Runs
+	clock     chrono.Clock
 }
 
 // NewStatuses returns Statuses.
-func NewStatuses(catalog *catalog.Catalog, store *archive.Store, rollups *rollup.Service, clock chrono.Clock) *Statuses {
-	return &Statuses{catalog, store, rollups, clock}
+func NewStatuses(
+	catalog *catalog.Catalog, store *archive.Store, rollups *rollup.Service, retention *retention.Service,
+	calendars *Calendars, runs *calendar.Runs, clock chrono.Clock,
+) *Statuses {
+	return &Statuses{catalog, store, rollups, retention, calendars, runs, clock}
 }
 
 // Status is how an installation, or one thing in it, is doing.
 type Status struct {
 	Problems []Problem       `json:"problems" doc:"What has failed or is overdue."`
 	Archives []ArchiveStatus `json:"archives" doc:"Archives and rollups, sources first."`
+	Jobs     []JobStatus     `json:"jobs"`
 }
 
 // Problem is something that needs a person.
@@ -72,11 +81,16 @@ func (r *RollupStatus) Lag() time.Duration { return time.Duration(r.LagSeconds *
 
 // Get returns the status of what a name stands for, or for "" of everything. A maxLag of zero is the default.
 func (s *Statuses) Get(ctx context.Context, name string, maxLag time.Duration) (Status, error) {
-	status := Status{Problems: []Problem{}, Archives: []ArchiveStatus{}}
+	status := Status{Problems: []Problem{}, Archives: []ArchiveStatus{}, Jobs: []JobStatus{}}
 	maxLag = cmp.Or(maxLag, DefaultMaxLag)
 	snapshot, err := s.catalog.Reload(ctx)
 	if err != nil {
 		return status, err
+	}
+	if snapshot.ByName(name) == nil {
+		if err := s.addJobs(ctx, &status, name, maxLag); err != nil || name != "" && len(status.Jobs) > 0 {
+			return status, err
+		}
 	}
 	archives, broken := snapshot.All(), snapshot.Broken()
 	if name != "" {
@@ -110,6 +124,9 @@ func (s *Statuses) addArchives(ctx context.Context, status *Status, archives []*
 		one := ArchiveStatus{Name: a.Name, Kind: Kind(a.Kind()), Rows: size.Rows, Bytes: size.Bytes, Retention: retentionOf(a)}
 		if !size.Span.Empty() {
 			one.First, one.Last = Local(size.Span.From, a.Zone), Local(size.Span.To-1, a.Zone)
+		}
+		if one.RetentionHolds, err = s.retention.Holds(ctx, a); err != nil {
+			return err
 		}
 		if p := progress[a.ID]; a.Rollup != nil {
 			one.RollupStatus = &RollupStatus{

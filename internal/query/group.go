@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -30,41 +31,34 @@ func (s *Service) group(ctx context.Context, a *schema.Archive, v view, label st
 		return nil, adviseColumns(v.plan, err)
 	}
 	return func(yield func(*frame.Frame, error) bool) {
-		if err := s.gather(ctx, a, grouper, MaxGrouped/len(v.plan.Outputs), label, states); err != nil {
-			yield(nil, err)
-			return
-		}
-		yield(grouper.Frame(), nil)
+		yield(s.gather(ctx, a, grouper, MaxGrouped/len(v.plan.Outputs), label, states))
 	}, nil
 }
 
-func (s *Service) gather(ctx context.Context, a *schema.Archive, grouper *aggregate.Grouper, limit int, label string, states frame.Stream) error {
-	labelled := label == everyone
+func (s *Service) gather(ctx context.Context, a *schema.Archive, grouper *aggregate.Grouper, limit int, label string, states frame.Stream) (*frame.Frame, error) {
 	for f, err := range states {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		groupOf := func(string) string { return everyone }
 		if label != everyone {
 			labels, err := s.store.Labels(ctx, a, f.Entities)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			groupOf = func(entity string) string {
-				labelled = labelled || labels[entity][label] != ""
-				return cmp.Or(labels[entity][label], unlabelled)
-			}
+			groupOf = func(entity string) string { return cmp.Or(labels[entity][label], unlabelled) }
 		}
 		grouper.Add(f, groupOf)
 		if grouper.Len() > limit {
-			return fault.TooLarge.Errorf("--group-by would hold more than %s values. Narrow --from and --to, give fewer --columns, or use larger buckets",
+			return nil, fault.TooLarge.Errorf("--group-by would hold more than %s values. Narrow --from and --to, give fewer --columns, or use larger buckets",
 				humanize.Comma(MaxGrouped))
 		}
 	}
-	if !labelled && grouper.Len() > 0 {
-		return fault.Invalid.Errorf("no entity in this query of %q has the label %q. Set labels with import's --label-column, or use --group-by all", a.Name, label)
+	groups := grouper.Frame()
+	if slices.Equal(groups.Entities, []string{unlabelled}) {
+		return nil, fault.Invalid.Errorf("no entity in this query of %q has the label %q. Set labels with import's --label-column, or use --group-by all", a.Name, label)
 	}
-	return nil
+	return groups, nil
 }
 
 // adviseColumns adds to a plan's refusal the columns that could be grouped.
@@ -78,7 +72,7 @@ func adviseColumns(plan *aggregate.Plan, refusal error) error {
 		}
 	}
 	if len(fit) == 0 {
-		return refusal
+		return fault.Invalid.Errorf("%w. Leave out --group-by, or aggregate with a function such as sum or avg", refusal)
 	}
 	return fault.Invalid.Errorf("%w. For the others, give --columns %s", refusal, strings.Join(fit, ","))
 }

@@ -41,7 +41,9 @@ func (s *Service) pick(ctx context.Context, req Request, span chrono.Span, resul
 func levels(a *schema.Archive, span chrono.Span, columns []string) []*schema.Archive {
 	var found []*schema.Archive
 	for _, d := range a.Dependents {
-		reads := func(source schema.Source) bool { return source.Archive.ID == a.ID && source.Span.Intersect(span) == span }
+		reads := func(source schema.Source) bool {
+			return source.Archive.ID == a.ID && source.Span.Intersect(span) == span
+		}
 		if !slices.ContainsFunc(d.Rollup.Sources, reads) {
 			continue
 		}

@@ -125,7 +125,7 @@ func (s *Service) readRaw(ctx context.Context, req Request, entities []string, s
 		return err
 	}
 	rows := s.rollups.Read(ctx, a, frame.RegionOf(entities, span), rollup.ReadOptions{Columns: names(result.Columns)})
-	result.Rows = transform(rows, func(f *frame.Frame) *frame.Frame { return project(f, result.Columns) })
+	result.Rows = frame.Transform(rows, func(f *frame.Frame) *frame.Frame { return project(f, result.Columns) })
 	return nil
 }
 
@@ -156,23 +156,9 @@ func (s *Service) readBuckets(ctx context.Context, req Request, entities []strin
 		}
 		entities = nil
 	}
-	result.Rows = transform(states, v.finish)
+	result.Rows = frame.Transform(states, v.finish)
 	if req.Fill != "" {
 		result.Rows = filler{how: req.Fill, grid: v.grid, span: whole, columns: v.columns, expected: entities}.fill(result.Rows)
 	}
 	return nil
-}
-
-func transform(rows frame.Stream, change func(*frame.Frame) *frame.Frame) frame.Stream {
-	return func(yield func(*frame.Frame, error) bool) {
-		for f, err := range rows {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if f.Len() > 0 && !yield(change(f), nil) {
-				return
-			}
-		}
-	}
 }

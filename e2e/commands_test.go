@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kalends/kalends/internal/testkit"
+)
+
+const boilers = `
+time_zone: Europe/Vienna
+archives:
+  boilers: {columns: {gas: number}}
+rollups:
+  boilers_daily: {source: boilers, bucket: day, aggregations: {gas: [sum]}}
+  boilers_monthly: {source: boilers_daily, bucket: month}
+`
+
+// newBoilers has two days of rows, rolled up.
+func newBoilers(t *testing.T) *tenant {
+	t.Helper()
+	k := newTenant(t)
+	k.apply(boilers)
+	k.burn("2024-01-01 00:30,a,1\n2024-01-02 00:30,a,2\n2024-01-02 00:30,b,4\n")
+	k.run("sync")
+	return k
+}
+
+func (k *tenant) burn(rows string) {
+	k.t.Helper()
+	k.run("import", "boilers", k.file("rows.csv", "time,entity,gas\n"+rows))
+}
+
+func (k *tenant) storedGas(rollup string) float64 {
+	k.t.Helper()
+	return k.total("", "gas_sum", rollup, "--stored")
+}
+
+func (k *tenant) object(args ...string) (object map[string]any) {
+	k.t.Helper()
+	require.NoError(k.t, json.Unmarshal([]byte(k.run(append(args, "--json")...)), &object))
+	return object
+}
+
+func TestApplyShowsTheDifferenceAndGuardsData(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	require.Contains(t, k.run("apply", "--dry-run", "-f", k.file("conf/boilers.yml", boilers)), "Would apply 3 changes")
+	require.JSONEq(t, "[]", k.run("archive", "list", "--json"))
+	require.Equal(t, "0\n", k.run("schema", "version"))
+
+	require.Contains(t, k.run("apply", "-f", "conf"), "create rollup boilers_daily\n  + source: boilers\n")
+	require.Equal(t, "Nothing to change.\n", k.run("apply", "-f", "conf"))
+	require.Equal(t, "1\n", k.run("schema", "version"))
+	require.Contains(t, k.run("repair", "columns"), "Nothing was written")
+
+	k.burn("2024-01-01,a,1\n")
+	shorter := k.file("shorter.yml", "time_zone: Europe/Vienna\narchives: {boilers: {columns: {gas: number}, retention: 90d}}")
+	refusal := k.fail(1, "apply", "-f", shorter)
+	require.Contains(t, refusal, "! rows older than 90d will be deleted")
+	require.Contains(t, refusal, "Add --yes")
+	require.NotContains(t, k.object("archive", "show", "boilers"), "retention")
+	k.run("apply", "-f", shorter, "--yes")
+	require.Equal(t, "90d", k.object("archive", "show", "boilers")["retention"])
+	require.Contains(t, k.run("rollup", "list"), "boilers_monthly", "what the file omits stays")
+
+	require.Contains(t, k.fail(1, "apply", "-f", k.file("typo.yml", "archives:\n  x: {colums: {}}")), "typo.yml:2")
+	require.Contains(t, k.fail(1, "apply", "-f", "missing.yml"), "missing.yml")
+}
+
+func TestDeleteAsksFirstAndRollupsFollow(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	day := []string{"delete", "boilers", "--from", "2024-01-02", "--to", "2024-01-03"}
+	require.Contains(t, k.fail(1, day...), "this would delete 2 rows of boilers from 2024-01-02 before 2024-01-03")
+	require.Contains(t, k.run(append(day, "--dry-run")...), "Would delete 2 rows")
+	require.Contains(t, k.fail(1, append(day, "--entity", "", "--yes")...), "the entity is empty")
+	require.Contains(t, k.fail(1, "delete", "boilers_daily", "--yes"), `Delete them from its source "boilers"`)
+	require.EqualValues(t, 7, k.total("", "gas", "boilers"))
+
+	require.Contains(t, k.run(append(day, "--entity", "b", "--yes")...), "Deleted 1 row")
+	k.run("sync")
+	require.Equal(t, "time,entity,gas_sum\n2024-01-01T00:00:00+01:00,a,3\n", k.run("query", "boilers_monthly", "--stored", "--format", "csv"))
+}
+
+func TestFreezeHoldsChangesUntilUnfreeze(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	require.Equal(t, "boilers_daily is frozen until 2024-01-02.\n", k.run("rollup", "freeze", "boilers_daily", "--until", "2024-01-02"))
+	k.fail(1, "rollup", "freeze", "boilers_daily", "--until", "2024-01-01")
+	require.Equal(t, "2024-01-02T00:00:00+01:00", k.object("rollup", "show", "boilers_daily")["frozen_until"])
+
+	k.burn("2024-01-01 12:00,a,10\n")
+	k.run("sync")
+	require.EqualValues(t, 7, k.total("", "gas_sum", "boilers_monthly"))
+	require.Contains(t, k.run("status", "--check"), "boilers_daily is frozen until 2024-01-02, and holds 1 change.")
+
+	k.run("rollup", "unfreeze", "boilers_daily")
+	k.run("sync")
+	require.EqualValues(t, 17, k.storedGas("boilers_monthly"))
+	require.Nil(t, k.object("rollup", "show", "boilers_daily")["frozen_until"])
+}
+
+func TestFreezeListsCountersWithoutALaterReading(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.apply("rollups: {used: {source: boilers, bucket: day, aggregations: {gas: [increase]}}}")
+	k.burn("2024-01-05 00:00,a,9\n")
+	k.run("sync")
+	require.Equal(t, []any{"b"}, k.object("rollup", "freeze", "used", "--until", "2024-01-03")["unsettled"])
+}
+
+func TestDisabledRollupCatchesUpAndRewinds(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.run("rollup", "disable", "boilers_monthly")
+	k.burn("2024-01-03 00:00,a,10\n")
+	k.run("sync")
+	require.Equal(t, "disabled", k.object("rollup", "show", "boilers_monthly")["state"])
+	require.EqualValues(t, 7, k.storedGas("boilers_monthly"))
+	k.run("status", "--check", "--max-lag", "1ms")
+
+	k.run("rollup", "activate", "boilers_monthly")
+	require.Contains(t, k.run("rollup", "rewind", "boilers_daily", "--to", "2024-01-02 13:00"), "Rewound boilers_daily, boilers_monthly to 2024-01-02.")
+	k.run("sync")
+	require.EqualValues(t, 17, k.storedGas("boilers_monthly"))
+	k.run("check")
+}
+
+func TestDeletingDefinitions(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	require.Contains(t, k.fail(1, "archive", "delete", "boilers", "--yes"), "boilers_daily")
+	require.Contains(t, k.fail(1, "archive", "delete", "boilers_monthly", "--yes"), "is a rollup")
+	require.Contains(t, k.fail(1, "rollup", "delete", "boilers", "--yes"), "archive")
+	require.Contains(t, k.fail(1, "rollup", "delete", "boilers_monthly"), "Add --yes")
+	require.Contains(t, k.fail(1, "rollup", "show", "boilers_dialy"), "boilers_daily")
+
+	k.run("rollup", "delete", "boilers_monthly", "--yes")
+	k.run("rollup", "delete", "boilers_daily", "--yes")
+	k.run("archive", "delete", "boilers", "--yes")
+	require.Equal(t, http.StatusNotFound, k.request(http.MethodGet, "/v1/query/boilers", "").status)
+	pool := k.pool()
+	testkit.Eventually(t, "the rows are dropped", func() bool {
+		var left int
+		require.NoError(t, pool.QueryRow(t.Context(), "SELECT count(*) FROM kalends.segments").Scan(&left))
+		return left == 0
+	})
+}
+
+func TestStatusCheckSeesOverdueWork(t *testing.T) {
+	t.Parallel()
+	k := newIdleTenant(t)
+	k.serve("--no-worker")
+	k.apply(boilers)
+	k.burn("2024-01-01 00:30,a,1\n")
+	k.run("status", "--check")
+	k.run("status", "--max-lag", "1ms")
+	require.Contains(t, k.fail(1, "status", "boilers_daily", "--check", "--max-lag", "1ms"), "boilers_daily is overdue")
+}
+
+func TestCheckAndQueryReportDamage(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.run("check")
+	_, err := k.pool().Exec(t.Context(), `UPDATE kalends.segments SET data = set_byte(data, 20, get_byte(data, 20) # 1)
+		WHERE archive_id = (SELECT id FROM kalends.archives WHERE name = 'boilers_daily')`)
+	require.NoError(t, err)
+
+	result := k.try("check")
+	require.Equal(t, 1, result.status)
+	require.Regexp(t, `boilers +ok.*\nboilers_daily +1 damaged segment.*\nboilers_monthly +not compared`, result.stdout)
+	require.Contains(t, k.fail(1, "query", "boilers_daily"), "damaged")
+
+	k.run("backfill", "boilers_daily", "--force", "--wait")
+	k.run("sync")
+	k.run("check")
+}
+
+func TestExpiredRowsAreHeldAndRestored(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.run("rollup", "disable", "boilers_daily")
+	k.burn("2024-01-01 05:00,a,8\n")
+	cold := filepath.Join(k.dir, "cold")
+	k.run("apply", "--yes", "-f", k.file("cold.yml",
+		"time_zone: Europe/Vienna\narchives: {boilers: {columns: {gas: number}, retention: 30d, cold_storage: '"+cold+"'}}"))
+	require.Contains(t, k.run("status", "boilers"), `rollup "boilers_daily" is disabled`)
+
+	k.run("rollup", "activate", "boilers_daily")
+	k.run("sync")
+	k.run("job", "run", "retention")
+	require.Zero(t, k.total("", "gas", "boilers"))
+	require.Contains(t, k.run("archive", "restore", "boilers", "--from", "2024-01", "--to", "2024-02"), "Restored 4 rows")
+	require.EqualValues(t, 15, k.total("", "gas", "boilers"))
+
+	require.NoError(t, os.RemoveAll(cold))
+	k.fail(1, "job", "run", "retention")
+	require.Contains(t, k.fail(1, "status", "--check"), "retention failed in its last run")
+}
+
+func TestQueryOverHTTP(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	require.JSONEq(t, `{"time": "2024-01-01T00:00:00+01:00", "entity": "all", "gas_sum": 7}`, k.get("/v1/query/boilers_monthly?group-by=all&stored"))
+	require.Equal(t, http.StatusBadRequest, k.request(http.MethodGet, "/v1/query/boilers?from=soon", "").status)
+	require.Equal(t, http.StatusBadRequest, k.request(http.MethodGet, "/v1/query/boilers?format=xml", "").status)
+	require.Contains(t, k.get("/openapi.json"), `"/v1/query/{name}"`)
+
+	result := k.try("query", "boilers", "--points", "2", "--format", "csv")
+	require.Contains(t, result.stderr, "Read boilers_daily")
+	require.Contains(t, result.stdout, "time,entity,gas_sum\n")
+}

@@ -1,0 +1,148 @@
+package query_test
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog"
+	"github.com/kalends/kalends/internal/catalog/catalogtest"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/query"
+	"github.com/kalends/kalends/internal/rollup"
+	"github.com/kalends/kalends/internal/testkit"
+)
+
+// TestScenarios runs the files in testdata. A step is a line that starts with ">", and the lines up to the next blank one:
+//
+//	> apply                 a configuration follows
+//	> write ARCHIVE         CSV follows
+//	> now TIME              sets the clock
+//	> sync                  stores every due bucket
+//	> freeze ROLLUP TIME
+//	> query NAME FLAGS      the notes and the table follow, or the error
+func TestScenarios(t *testing.T) {
+	names, err := filepath.Glob("testdata/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(name)
+			require.NoError(t, err)
+			s := newScene(t)
+			for step := range strings.SplitSeq(strings.TrimSpace(string(text)), "\n\n") {
+				if !strings.HasPrefix(step, "#") {
+					command, body, _ := strings.Cut(strings.TrimPrefix(step, "> "), "\n")
+					s.run(strings.Fields(command), body)
+				}
+			}
+		})
+	}
+}
+
+type scene struct {
+	t       testing.TB
+	clock   *testkit.Clock
+	catalog *catalog.Catalog
+	rollups *rollup.Service
+	imports *ops.Imports
+	router  *api.Router
+}
+
+func newScene(t testing.TB) *scene {
+	pool, clock := testkit.Database(t), testkit.NewClock(chrono.Of(time.Date(2025, 1, 2, 0, 0, 0, 0, time.UTC)))
+	definitions, store := catalog.New(pool, clock.Now), archive.New(pool, clock.Now)
+	s := &scene{
+		t: t, clock: clock, catalog: definitions, rollups: rollup.New(pool, definitions, store, clock.Now),
+		imports: ops.NewImports(definitions, store, clock.Now), router: api.NewRouter(slog.New(slog.DiscardHandler)),
+	}
+	api.MountQuery(s.router, query.New(definitions, store, s.rollups, clock.Now))
+	return s
+}
+
+func (s *scene) run(words []string, body string) {
+	switch words[0] {
+	case "apply":
+		catalogtest.Apply(s.t, s.catalog, body)
+	case "write":
+		s.write(words[1], body)
+	case "now":
+		s.clock.Set(s.time(words[1]))
+	case "sync":
+		s.sync()
+	case "freeze":
+		require.NoError(s.t, s.catalog.Freeze(s.t.Context(), words[1], s.time(words[2])))
+	case "query":
+		assert.Equal(s.t, body, s.query(words[1], words[2:]), words)
+	default:
+		s.t.Fatalf("unknown step %q", words)
+	}
+}
+
+func (s *scene) time(text string) (t chrono.Time) {
+	require.NoError(s.t, t.UnmarshalText([]byte(text)))
+	return t
+}
+
+func (s *scene) write(name, rows string) {
+	_, err := s.imports.Import(s.t.Context(), ops.ImportRequest{Archive: name}, strings.NewReader(rows))
+	require.NoError(s.t, err)
+}
+
+func (s *scene) sync() {
+	for {
+		waiting, err := s.rollups.Waiting(s.t.Context())
+		require.NoError(s.t, err)
+		if len(waiting) == 0 {
+			return
+		}
+		spans, err := s.rollups.Plan(s.t.Context(), waiting[0])
+		require.NoError(s.t, err)
+		for _, span := range spans {
+			_, err := s.rollups.Run(s.t.Context(), waiting[0], span, rollup.RunOptions{})
+			require.NoError(s.t, err)
+		}
+	}
+}
+
+func (s *scene) get(target string) *httptest.ResponseRecorder {
+	reply := httptest.NewRecorder()
+	s.router.ServeHTTP(reply, httptest.NewRequestWithContext(s.t.Context(), http.MethodGet, target, nil))
+	return reply
+}
+
+func (s *scene) query(name string, flags []string) string {
+	target := "/v1/query/" + name + "?format=table"
+	for _, word := range flags {
+		if flag, isFlag := strings.CutPrefix(word, "--"); isFlag {
+			target += "&" + flag
+		} else {
+			target += "=" + url.QueryEscape(word)
+		}
+	}
+	reply := s.get(target)
+	if reply.Code != http.StatusOK {
+		var problem api.Problem
+		require.NoError(s.t, json.Unmarshal(reply.Body.Bytes(), &problem))
+		return "error: " + problem.Error()
+	}
+	var notes strings.Builder
+	for _, note := range reply.Header().Values(api.NoteHeader) {
+		notes.WriteString("note: " + note + "\n")
+	}
+	return notes.String() + strings.TrimSpace(reply.Body.String())
+}
