@@ -115,8 +115,30 @@ remote_write:
 	require.Contains(t, rows, `job=house,room=cellar",5.5`)
 	// On a busy machine a scrape can time out, so the archive and not the target says what was sent.
 	sent := k.total("", "value", "boiler_celsius")
-	testkit.Eventually(t, "the rollup", func() bool { return k.total("", "value_sum", "boiler_1s", "--stored", "--where", "room=cellar") == sent })
+	testkit.Eventually(t, "the rollup", func() bool {
+		return k.total("", "value_sum", "boiler_1s", "--stored", "--where", "room=cellar") == sent
+	})
 	require.Positive(t, k.total("", "value", "up"))
+}
+
+func TestExpiredRowsAreLeftOutOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(strings.Replace(protocolsConfig, "number}", "number}, retention: 30d", 1))
+	require.Equal(t, http.StatusNoContent, k.request(http.MethodPost, "/write?precision=s", "cpu load=1 1704067200").status)
+	k.run("sync")
+	k.run("job", "run", "retention")
+	require.Empty(t, k.rows("cpu"))
+
+	answer := k.request(http.MethodPost, "/write?precision=s", "cpu load=5 1704067201\ncpu load=2")
+	require.Equal(t, http.StatusBadRequest, answer.status)
+	require.Regexp(t, "partial write: .*dropped=1", answer.body)
+
+	file := k.file("late.csv", fmt.Sprintf("time,load\n1704067201,5\n%d,4\n", time.Now().Unix()-3600))
+	require.Contains(t, k.fail(1, "import", "cpu", file), "--skip-expired")
+	require.InDelta(t, 2, k.total("", "load", "cpu"), 0)
+	require.Contains(t, k.run("import", "cpu", file, "--skip-expired"), "1 expired row")
+	require.InDelta(t, 6, k.total("", "load", "cpu"), 0)
 }
 
 func TestProtocolLimits(t *testing.T) {
