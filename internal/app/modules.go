@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/internal/query"
 	"github.com/kalends/kalends/internal/retention"
 	"github.com/kalends/kalends/internal/rollup"
+	"github.com/kalends/kalends/internal/web"
 	"github.com/kalends/kalends/worker"
 )
 
@@ -52,6 +53,9 @@ var routes = fx.Options(
 		ops.NewRuns,
 		ops.NewBackfills,
 		ops.NewCalendars,
+		ops.NewOverviews,
+		ops.NewCharts,
+		web.New,
 	),
 	fx.Invoke(
 		api.MountConfigs,
@@ -68,6 +72,8 @@ var routes = fx.Options(
 		api.MountSyncs,
 		api.MountRuns,
 		api.MountCalendars,
+		api.MountCharts,
+		web.Mount,
 	),
 )
 

@@ -64,6 +64,7 @@ type RollupDefinition struct {
 // Source is what a rollup reads, and for which time.
 type Source struct {
 	Name string     `json:"name"`
+	Kind Kind       `json:"kind" enum:"archive,rollup"`
 	From *time.Time `json:"from"`
 	To   *time.Time `json:"to"`
 }
@@ -156,7 +157,7 @@ func describeRollup(a *schema.Archive, progress map[int64]rollup.Progress) Rollu
 		d.Watermark = Local(p.Watermark, a.Zone)
 	}
 	for _, source := range r.Sources {
-		d.Sources = append(d.Sources, Source{source.Archive.Name, Local(source.Span.From, a.Zone), Local(source.Span.To, a.Zone)})
+		d.Sources = append(d.Sources, Source{source.Archive.Name, Kind(source.Archive.Kind()), Local(source.Span.From, a.Zone), Local(source.Span.To, a.Zone)})
 	}
 	return d
 }

@@ -1,0 +1,70 @@
+// Buttons and forms with data-post call the API. data-body is sent as it is, and a form's fields as parameters.
+// Success is told by data-done, or by the function in replies that data-reply names.
+
+import { call } from "./api.js";
+import { html, on } from "./dom.js";
+import { refresh } from "./live.js";
+
+const noticeTime = 6000;
+
+// notify shows a message for a while, or if it needs reading, until it is closed.
+export function notify(text, { failure = false, stays = failure } = {}) {
+  const close = html("button", { class: "link", "aria-label": "Close" }, "✕");
+  const notice = html("div", failure ? { role: "alert" } : {}, html("p", {}, text), close);
+  close.onclick = () => notice.remove();
+  document.getElementById("notices").replaceChildren(notice);
+  if (!stays) setTimeout(close.onclick, noticeTime);
+}
+
+const wallClock = (time) => time.slice(0, 16).replace("T00:00", "").replace("T", " ");
+
+export const replies = {
+  backfill({ run, summary }) {
+    notify(run ? `Started run ${run.id}: ${summary}.` : `Nothing to run: ${summary}.`);
+  },
+  freeze({ frozen_until: until, behind, unsettled, unsettled_count: count }) {
+    const lines = [`Frozen until ${wallClock(until)}.`];
+    if (behind) lines.push("Changes before that time had not been taken in, and are now held. To include them, unfreeze, wait, and freeze again.");
+    if (count) lines.push(`These counters have no reading past the cut yet, so they lack their last step: ${unsettled.slice(0, 10).join(", ")}${count > 10 ? ` and ${count - 10} more` : ""}.`);
+    notify(lines.join(" "), { stays: lines.length > 1 });
+  },
+  rewind({ to, dependents, frozen_until: frozen }) {
+    const others = dependents.length ? `, and with it ${dependents.join(", ")}` : "";
+    notify(`Rewound to ${wallClock(to)}${others}.${frozen ? ` Buckets frozen until ${wallClock(frozen)} are kept.` : ""}`);
+  },
+};
+
+const busy = new WeakSet();
+
+async function post(source, parameters, fail) {
+  if (busy.has(source)) return;
+  busy.add(source);
+  const { post: path, body, done, reply } = source.dataset;
+  try {
+    const answer = await call(path + parameters, { method: "POST", body });
+    source.closest("dialog")?.close();
+    if (reply) replies[reply](answer);
+    else if (done) notify(done);
+  } catch (error) {
+    fail(error.message);
+  }
+  await refresh();
+  busy.delete(source);
+}
+
+on(document, "click", "button[data-post]", (_, button) => post(button, "", (text) => notify(text, { failure: true })));
+
+on(document, "submit", "form[data-post]", (event, form) => {
+  event.preventDefault();
+  post(form, `?${new URLSearchParams(new FormData(form))}`, (text) => {
+    Object.assign(form.querySelector(".error"), { textContent: text, hidden: false });
+  });
+});
+
+on(document, "click", "[data-opens]", (_, button) => {
+  const dialog = document.getElementById(button.dataset.opens);
+  dialog.querySelector(".error").hidden = true;
+  dialog.showModal();
+});
+
+on(document, "click", "[data-closes]", (_, button) => button.closest("dialog").close());
