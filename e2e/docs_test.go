@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/kalends/kalends/internal/testkit"
 )
 
 var (
@@ -49,6 +51,9 @@ func TestDocsCanBeFollowed(t *testing.T) {
 		followed++
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
+			if strings.Contains(text, "\ncurl ") {
+				testkit.Program(t, "curl")
+			}
 			k := newTenant(t)
 			require.NoError(t, os.CopyFS(filepath.Join(k.dir, "examples"), os.DirFS("../examples")))
 			for _, block := range blocks {

@@ -114,8 +114,15 @@ func (l *Lifecycle) resolve(ctx context.Context, name, text string) (*schema.Arc
 
 // Delete frees a name at once, and has a workflow drop the rows.
 func (l *Lifecycle) Delete(ctx context.Context, kind Kind, name string) error {
-	if _, err := find(ctx, l.catalog, kind, name); err != nil {
+	snapshot, err := l.catalog.Reload(ctx)
+	if err != nil {
 		return err
+	}
+	// A definition that is broken cannot be found, and must still be deletable.
+	if declared, exists := snapshot.Definition(name); !exists || Kind(declared.Kind()) != kind {
+		if _, err := find(ctx, l.catalog, kind, name); err != nil {
+			return err
+		}
 	}
 	id, err := l.catalog.Delete(ctx, name)
 	if err != nil {

@@ -23,6 +23,10 @@ type Cut struct {
 
 // Cuts looks at both sides of a cut for each entity of a region, which gives each the time before its cut.
 func (s *Service) Cuts(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, before frame.Region) (map[string]Cut, error) {
+	return s.cuts(ctx, source, plan, before, s.clock())
+}
+
+func (s *Service) cuts(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, before frame.Region, now chrono.Time) (map[string]Cut, error) {
 	cuts := make(map[string]Cut, len(before.Entities))
 	for _, batch := range batches(before) {
 		edges := edgesAt(batch, func(span chrono.Span) chrono.Time { return span.To })
@@ -31,7 +35,7 @@ func (s *Service) Cuts(ctx context.Context, source *schema.Archive, plan *aggreg
 			return nil, err
 		}
 		for i, entity := range batch.Entities {
-			cuts[entity] = cutAt(edges.Sets[i][0].To, earlier[entity], later[entity], s.clock())
+			cuts[entity] = cutAt(edges.Sets[i][0].To, earlier[entity], later[entity], now)
 		}
 	}
 	return cuts, nil
@@ -105,7 +109,8 @@ func (s *Service) Unsettled(ctx context.Context, name string, until chrono.Time)
 		if err != nil {
 			return nil, err
 		}
-		cuts, err := s.Cuts(ctx, root, plan, frame.RegionOf(entities, recent))
+		// A long silence settles nothing here: the missing reading may yet be imported.
+		cuts, err := s.cuts(ctx, root, plan, frame.RegionOf(entities, recent), chrono.Min)
 		if err != nil {
 			return nil, err
 		}
