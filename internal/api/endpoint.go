@@ -49,7 +49,7 @@ func (e Endpoint[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out,
 	return out, nil
 }
 
-// Upload, embedded in an In, is a request body that is streamed rather than held in memory.
+// Upload is embedded in an In whose body is streamed rather than held in memory.
 type Upload struct {
 	Content     io.Reader
 	Size        int64  // of Content, if a client knows it

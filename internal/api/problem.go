@@ -14,7 +14,7 @@ import (
 )
 
 // Problem is an RFC 9457 error reply. A handler may return one to choose its own status.
-type Problem huma.ErrorModel
+type Problem huma.ErrorModel //nolint:errname // the RFC's word
 
 // NewProblem returns a problem with a status and the sentence that users read.
 func NewProblem(status int, detail string) *Problem {
