@@ -1,5 +1,8 @@
 // Package activities holds what workflows ask of the services: a call or two each, and the record of it.
 // Interceptor gives all of them heartbeats, and sorts their errors into those to retry and those not to.
+//
+// Temporal repeats a workflow task that it could not accept, and with it the local activities that had
+// already succeeded. So any of these may be called again after the one that ended their run.
 package activities
 
 import (

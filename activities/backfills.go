@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/kalends/kalends/internal/calendar"
@@ -35,18 +34,17 @@ func (r *Rollups) OpenBackfill(ctx context.Context, req Request) ([]Source, erro
 	if err != nil {
 		return nil, err
 	}
-	selection := calendar.Selection{Time: chrono.Set{span}, Force: req.Force}
+	selection := calendar.Selection{Time: chrono.Set{span}, Force: req.Force, Exact: req.Trigger == calendar.ByBackfill}
 	if !req.Spans.Empty() {
 		selection.Time = chrono.SetOf(req.Spans...).Clip(span)
 	}
 	// A run that is already there was planned by whoever queued it, and must not make way for itself.
-	switch run, err := r.runs.Live(ctx, req.Workflow.ID); {
-	case err == nil && run.BelongsTo(req.Workflow):
-		selection.Time, selection.Exact = run.Spans, true
-	case err == nil, errors.Is(err, fault.NotFound):
-		selection.Exact = req.Trigger == calendar.ByBackfill
-	default:
+	run, err := r.runs.Of(ctx, req.Workflow)
+	if err != nil {
 		return nil, err
+	}
+	if run.ID != 0 {
+		selection.Time, selection.Exact = run.Spans, true
 	}
 	preview, err := r.calendar.Preview(ctx, a, selection)
 	if err != nil {
@@ -63,13 +61,13 @@ func (r *Rollups) OpenBackfill(ctx context.Context, req Request) ([]Source, erro
 // SourceFailure is why the backfill of a source has failed.
 type SourceFailure struct {
 	Source
-	Run   string // the id of the workflow that needed it
+	Run   calendar.Workflow // the one that needed it
 	Cause string
 }
 
 // FailForSource fails the time of a run that its source has left undone, so that those cells show the cause.
 func (r *Rollups) FailForSource(ctx context.Context, f SourceFailure) error {
-	run, err := r.runs.Live(ctx, f.Run)
+	run, err := r.runs.Of(ctx, f.Run)
 	if err != nil {
 		return err
 	}
@@ -82,7 +80,7 @@ func (r *Rollups) FailForSource(ctx context.Context, f SourceFailure) error {
 		return err
 	}
 	undone := a.Rollup.Grid.CoverSet(f.Spans.Subtract(covered.Done))
-	return r.runs.Fail(ctx, f.Run, undone, fmt.Sprintf("the backfill of its source %q failed: %s", f.Rollup, f.Cause))
+	return r.runs.Fail(ctx, f.Run.ID, undone, fmt.Sprintf("the backfill of its source %q failed: %s", f.Rollup, f.Cause))
 }
 
 // OpenBucket records the run of a RollupBucket that was started on its own. Without To it is over one bucket.
@@ -115,10 +113,9 @@ func (r *Rollups) OpenBucket(ctx context.Context, req Request) error {
 // NextSpans cuts what is left of a backfill's or a bucket's run into spans, and returns the first of them.
 // Time that a source still lacks fails here.
 func (r *Rollups) NextSpans(ctx context.Context, req Request) ([]chrono.Span, error) {
-	const batch = 200
-	id := req.Workflow.ID
-	run, err := r.runs.Live(ctx, id)
-	if err != nil || run.Remaining.Empty() {
+	const batch = 64
+	run, err := r.runs.Of(ctx, req.Workflow)
+	if err != nil || run.Ended() || run.Remaining.Empty() {
 		return nil, err
 	}
 	if _, err := r.calendar.Active(ctx, req.Rollup); err != nil {
@@ -130,7 +127,7 @@ func (r *Rollups) NextSpans(ctx context.Context, req Request) ([]chrono.Span, er
 	}
 	if lacking := run.Remaining.Intersect(covered.Waiting); !lacking.Empty() {
 		cause := fmt.Sprintf("the source of rollup %q has not been computed over %s. See the source's runs, then backfill again", req.Rollup, lacking.Hull())
-		if err := r.runs.Fail(ctx, id, lacking, cause); err != nil {
+		if err := r.runs.Fail(ctx, req.Workflow.ID, lacking, cause); err != nil {
 			return nil, err
 		}
 	}

@@ -35,12 +35,9 @@ type Pass struct {
 // PlanPass returns the spans that a pass computes next, and adds them to its run.
 // A pass that finds nothing to do records no run.
 func (r *Rollups) PlanPass(ctx context.Context, pass Pass) ([]chrono.Span, error) {
-	run, err := r.runs.Live(ctx, pass.Workflow.ID)
-	if err != nil && !errors.Is(err, fault.NotFound) {
+	run, err := r.runs.Of(ctx, pass.Workflow)
+	if err != nil || run.Ended() {
 		return nil, err
-	}
-	if run.Workflow != pass.Workflow {
-		run = calendar.Run{}
 	}
 	// A person is told of a rollup that is not active. To any other pass it merely has no work.
 	find, byHand := r.catalog.Rollup, pass.Trigger == calendar.ByTemporal && run.ID == 0
@@ -58,37 +55,40 @@ func (r *Rollups) PlanPass(ctx context.Context, pass Pass) ([]chrono.Span, error
 	if planErr != nil && retried(ctx, planErr) {
 		return nil, planErr
 	}
-	var spans []chrono.Span
-	for _, span := range planned {
-		spans = append(spans, chrono.Set{span}.Subtract(run.Failed)...)
-	}
-	if len(spans) == 0 && planErr == nil {
+	if len(planned) == 0 && planErr == nil {
 		return nil, nil
 	}
 	p := calendar.PipelineOf(a)
-	if _, err := r.runs.Begin(ctx, pass.start(p, calendar.PassRun, r.touched(ctx, p, spans))); err != nil {
+	spans, over := r.narrow(ctx, p, planned, run.Failed)
+	if _, err := r.runs.Begin(ctx, pass.start(p, calendar.PassRun, over)); err != nil {
 		return nil, err
 	}
 	return spans, planErr
 }
 
-// touched returns the time that the calendar shows a pass over. One span may hold two late rows
-// a year apart, and the cells between them are not live. Without spans, it is all that waits for a pass.
-func (r *Rollups) touched(ctx context.Context, p calendar.Pipeline, spans []chrono.Span) chrono.Set {
-	whole := chrono.SetOf(spans...)
-	if p.Partitions.Count(whole) == 1 {
-		return whole
+// narrow leaves out of a plan what the pass has failed at, and returns the time that the calendar shows it over.
+// One span may hold two late rows a year apart, and the cells between them are not live.
+// A pass that could not plan is over all that waits for it.
+func (r *Rollups) narrow(ctx context.Context, p calendar.Pipeline, planned []chrono.Span, failed chrono.Set) (spans []chrono.Span, over chrono.Set) {
+	if whole := chrono.SetOf(planned...); failed.Empty() && p.Partitions.Count(whole) == 1 {
+		return planned, whole
 	}
-	covered, err := r.rollups.Coverage(ctx, p.Pipeline)
-	if err == nil && whole.Empty() {
-		return covered.Behind
+	covered, _ := r.rollups.Coverage(ctx, p.Pipeline) // without it, the record is only less exact
+	if len(planned) == 0 {
+		return nil, covered.Behind
 	}
-	for _, span := range spans {
-		if behind := covered.Behind.Clip(span); !behind.Empty() {
-			whole = whole.Subtract(chrono.Set{span}).Union(behind)
+	for _, span := range planned {
+		for _, part := range (chrono.Set{span}).Subtract(failed) {
+			behind := covered.Behind.Clip(part)
+			if behind.Empty() && part != span {
+				continue // it only lies between two failures
+			} else if behind.Empty() {
+				behind = chrono.Set{part}
+			}
+			spans, over = append(spans, part), over.Union(behind)
 		}
 	}
-	return whole
+	return spans, over
 }
 
 // ListDependents returns the active rollups that read a rollup.

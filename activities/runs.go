@@ -71,8 +71,8 @@ func (r *Runs) PauseRun(ctx context.Context, p Pause) error {
 }
 
 // ReadProgress counts the partitions of a workflow's run.
-func (r *Runs) ReadProgress(ctx context.Context, workflowID string) (calendar.Progress, error) {
-	run, err := r.runs.Live(ctx, workflowID)
+func (r *Runs) ReadProgress(ctx context.Context, w calendar.Workflow) (calendar.Progress, error) {
+	run, err := r.runs.Of(ctx, w)
 	if err != nil {
 		return calendar.Progress{}, err
 	}
@@ -93,19 +93,19 @@ type Ending struct {
 // EndRun ends a workflow's run, if it has one. A run that gave up on some time has failed,
 // whatever became of the rest: then the result has the outcome and the cause as recorded.
 func (r *Runs) EndRun(ctx context.Context, e Ending) (Ending, error) {
-	run, err := r.runs.Live(ctx, e.Workflow.ID)
+	run, err := r.runs.Of(ctx, e.Workflow)
 	switch {
-	case errors.Is(err, fault.NotFound), err == nil && !run.BelongsTo(e.Workflow):
-		return e, nil
-	case err != nil:
+	case err != nil || run.ID == 0:
 		return e, err
+	case run.Ended():
+		return Ending{e.Workflow, run.State, run.Error}, nil
 	case e.Outcome == calendar.Succeeded && !run.Failed.Empty():
 		e.Outcome, e.Cause = calendar.RunFailed, run.Error
 	}
 	if err := r.runs.End(ctx, run, e.Outcome, e.Cause); err != nil {
 		return e, err
 	}
-	// This comes second so that a retry, which finds no live run, cannot count a failure twice.
+	// This comes second so that a retry, which finds the run ended, cannot count a failure twice.
 	if run.Kind == calendar.PassRun {
 		err = r.countPass(ctx, run.Pipeline, e)
 	}
@@ -161,7 +161,7 @@ func (r *Runs) fate(ctx context.Context, run calendar.Run) (outcome calendar.Run
 		return "", "", err
 	}
 	info := described.GetWorkflowExecutionInfo()
-	if first := info.GetFirstRunId(); first != "" && !run.BelongsTo(calendar.Workflow{ID: run.Workflow.ID, Execution: first}) {
+	if first := info.GetFirstRunId(); first != "" && run.Workflow.Execution != "" && first != run.Workflow.Execution {
 		return calendar.RunFailed, calendar.EndedEarly, nil
 	}
 	switch info.GetStatus() {

@@ -41,8 +41,11 @@ func (q *Queries) AdvanceRun(ctx context.Context, arg AdvanceRunParams) error {
 
 const beginRun = `-- name: BeginRun :one
 INSERT INTO kalends.runs AS runs (pipeline, rollup_id, kind, trigger, dry_run, workflow_id, execution, spans, remaining, queued_at, started_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9,
-        CASE WHEN $7::text <> '' THEN $9::timestamptz END)
+SELECT $1::text, $2::bigint, $3::text, $4::text, $5::boolean, $6::text, $7::text,
+       $8::tstzmultirange, $8::tstzmultirange, $9::timestamptz, CASE WHEN $7::text <> '' THEN $9::timestamptz END
+WHERE NOT EXISTS (
+    SELECT FROM kalends.runs AS ended
+    WHERE ended.execution = $7::text AND ended.workflow_id = $6::text AND ended.outcome IS NOT NULL)
 ON CONFLICT (workflow_id) WHERE outcome IS NULL DO UPDATE
 SET execution  = excluded.execution,
     started_at = coalesce(runs.started_at, excluded.started_at),
@@ -66,7 +69,7 @@ type BeginRunParams struct {
 }
 
 // Makes a run, takes up a queued one, or adds spans to a running one.
-// Returns no row if an earlier workflow with this id left its run live.
+// Returns no row if this workflow's run has ended, or an earlier workflow with this id left its run live.
 func (q *Queries) BeginRun(ctx context.Context, arg BeginRunParams) (int64, error) {
 	row := q.db.QueryRow(ctx, beginRun,
 		arg.Pipeline,
@@ -669,4 +672,43 @@ WHERE later.workflow_id = $2 AND later.outcome IS NULL AND earlier.id <> later.i
 func (q *Queries) SupersedeFailures(ctx context.Context, spans chrono.Set, workflowID string) error {
 	_, err := q.db.Exec(ctx, supersedeFailures, spans, workflowID)
 	return err
+}
+
+const workflowRun = `-- name: WorkflowRun :one
+SELECT id, pipeline, rollup_id, kind, trigger, dry_run, workflow_id, execution, spans, remaining, failed, standing, outcome, paused, deferred, attempt, rows_read, rows_written, error, report, queued_at, started_at, ended_at, seen_at FROM kalends.runs
+WHERE execution IN ($1::text, '') AND workflow_id = $2 AND (execution = $1::text OR outcome IS NULL)
+LIMIT 1
+`
+
+// The workflow's own run, or the one that is queued for it.
+func (q *Queries) WorkflowRun(ctx context.Context, execution string, workflowID string) (KalendsRun, error) {
+	row := q.db.QueryRow(ctx, workflowRun, execution, workflowID)
+	var i KalendsRun
+	err := row.Scan(
+		&i.ID,
+		&i.Pipeline,
+		&i.RollupID,
+		&i.Kind,
+		&i.Trigger,
+		&i.DryRun,
+		&i.WorkflowID,
+		&i.Execution,
+		&i.Spans,
+		&i.Remaining,
+		&i.Failed,
+		&i.Standing,
+		&i.Outcome,
+		&i.Paused,
+		&i.Deferred,
+		&i.Attempt,
+		&i.RowsRead,
+		&i.RowsWritten,
+		&i.Error,
+		&i.Report,
+		&i.QueuedAt,
+		&i.StartedAt,
+		&i.EndedAt,
+		&i.SeenAt,
+	)
+	return i, err
 }

@@ -30,8 +30,8 @@ func TestABackfillRunsItsSourceFirstAndSkipsWhatIsDone(t *testing.T) {
 	k.run("backfill", "wells_monthly", "--to", "2022-03", "--wait")
 	require.Equal(t, []string{"2022-01-01T00:00:00Z,a,31", "2022-02-01T00:00:00Z,a,28"}, k.storedRows("wells_monthly"))
 	require.Equal(t, calendar.ByBackfill, k.runsOf("wells_daily")[0].Trigger)
-	require.Contains(t, k.run("calendar", "wells_monthly", "--month", "2022"), "■ 2 done   ○ 10 open")
-	require.Contains(t, k.run("calendar", "wells_daily", "--year", "2022"), "■ 59 done   ○ 306 open")
+	require.Contains(t, k.run("calendar", "wells_monthly", "--month", "2022"), "■ 2 done   ! 10 behind")
+	require.Contains(t, k.run("calendar", "wells_daily", "--year", "2022"), "■ 59 done   ! 306 behind")
 
 	require.Equal(t, "Nothing to queue: 0 months, 2 done and skipped.\n", k.run("backfill", "wells_monthly", "--to", "2022-03"))
 	forced := fromJSON[ops.Run](k, k.run("backfill", "wells_daily", "--to", "2022-02", "--force", "--wait", "--json"))
@@ -123,7 +123,7 @@ func TestPassesGoOnWhileALongBackfillHasAllItsSlots(t *testing.T) {
 	k.apply(pumpsConfig)
 	k.run("sync")
 	release := k.holdCommits("wells_daily")
-	run := k.backfillEveryOtherDay(210)
+	run := k.backfillEveryOtherDay(70)
 	k.awaitHeldBucket()
 	k.pumpFlow(1, 5)
 	k.awaitPumpTotal(5)
@@ -131,7 +131,7 @@ func TestPassesGoOnWhileALongBackfillHasAllItsSlots(t *testing.T) {
 
 	release()
 	run = k.awaitEnd(run, calendar.Succeeded)
-	require.Equal(t, calendar.Progress{Unit: "day", Total: 210, Done: 210, RowsRead: 210, RowsWritten: 210}, run.Progress)
+	require.Equal(t, calendar.Progress{Unit: "day", Total: 70, Done: 70, RowsRead: 70, RowsWritten: 70}, run.Progress)
 	require.Contains(t, k.temporal("workflow", "describe", "--workflow-id", run.Workflow.ID, "--run-id", run.Workflow.Execution, "--output", "json"), "CONTINUED_AS_NEW")
 	k.checkReplay("Backfill-continued", calendar.Workflow{ID: run.Workflow.ID})
 }

@@ -28,7 +28,7 @@ import (
 var recordHistories = flag.Bool("record-histories", false, "save the histories that workflows/testdata lacks")
 
 // machineDetails are the fields of a history that tell of the machine that made it.
-var machineDetails = regexp.MustCompile(`"(identity|stackTrace|name)":"[^"]*(@|\.go:)[^"]*"`)
+var machineDetails = regexp.MustCompile(`"(identity|stackTrace|name)":"[^"]*[@:][^"]*"`)
 
 // checkReplay replays a workflow that has ended, and with -record-histories saves it under a name that is still free.
 func (k *tenant) checkReplay(name string, w calendar.Workflow) {

@@ -124,11 +124,11 @@ func (b *backfill) backfillSource(ctx workflow.Context, source activities.Source
 	if b.source = nil; err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return tell(ctx, rollups.FailForSource, activities.SourceFailure{Source: source, Run: b.request.Workflow.ID, Cause: Cause(err)})
+	return tell(ctx, rollups.FailForSource, activities.SourceFailure{Source: source, Run: b.request.Workflow, Cause: Cause(err)})
 }
 
 func (b *backfill) count(ctx workflow.Context) error {
-	progress, err := ask(ctx, runs.ReadProgress, b.request.Workflow.ID)
+	progress, err := ask(ctx, runs.ReadProgress, b.request.Workflow)
 	if err == nil && progress.Done+progress.Failed >= b.progress.Done+b.progress.Failed { // answers may cross
 		b.progress = progress
 	}

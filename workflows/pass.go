@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"cmp"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/kalends/kalends/activities"
@@ -34,35 +36,40 @@ type PassResult struct {
 
 // RollupPass computes a rollup's due buckets and late changes, and wakes its dependents.
 // It plans again after each round, since more may have become due. A span that fails does not stop the others.
-func RollupPass(ctx workflow.Context, in PassInput) (result PassResult, err error) {
+func RollupPass(ctx workflow.Context, in PassInput) (PassResult, error) {
 	if in.Rollup == "" {
-		return result, missing("rollup", passExample)
+		return PassResult{}, missing("rollup", passExample)
 	}
-	result.Idle = workflow.GetInfo(ctx).ContinuedExecutionRunID == ""
-	err = end(ctx, runRounds(ctx, in, &result))
-	return result, err
+	rounds, err := runRounds(ctx, in)
+	// The dependents come last: one that ended while this task still worked would make Temporal repeat it.
+	if err = end(ctx, err); rounds > 0 && ctx.Err() == nil {
+		err = cmp.Or(wakeDependents(ctx, in.Rollup), err)
+	}
+	return PassResult{Idle: rounds == 0 && workflow.GetInfo(ctx).ContinuedExecutionRunID == ""}, err
 }
 
-func runRounds(ctx workflow.Context, in PassInput, result *PassResult) error {
-	for small := 0; small < smallRounds; {
+func runRounds(ctx workflow.Context, in PassInput) (rounds int, err error) {
+	for small := 0; small < smallRounds; rounds++ {
+		if workflow.GetInfo(ctx).GetCurrentHistoryLength() > longHistory && rounds > 0 {
+			return rounds, workflow.NewContinueAsNewError(ctx, RollupPass, in)
+		}
 		spans, err := ask(ctx, rollups.PlanPass, activities.Pass{Origin: origin(ctx), Rollup: in.Rollup})
 		if err != nil || len(spans) == 0 {
-			return err
+			return rounds, err
 		}
-		if err := (window{bucket: BucketInput{Rollup: in.Rollup}}).run(ctx, spans); err != nil {
-			return err
-		}
-		if err := wakeDependents(ctx, in.Rollup); err != nil {
-			return err
-		}
-		if result.Idle = false; len(spans) <= windowSize {
+		if len(spans) <= windowSize {
 			small++
 		}
-		if workflow.GetInfo(ctx).GetCurrentHistoryLength() > longHistory {
-			return workflow.NewContinueAsNewError(ctx, RollupPass, in)
+		if rounds > 0 && len(spans) > windowSize { // they need not wait for the end of a long pass
+			if err := wakeDependents(ctx, in.Rollup); err != nil {
+				return rounds, err
+			}
+		}
+		if err := (window{bucket: BucketInput{Rollup: in.Rollup}}).run(ctx, spans); err != nil {
+			return rounds, err
 		}
 	}
-	return nil
+	return rounds, nil
 }
 
 func wakeDependents(ctx workflow.Context, rollup string) error {

@@ -2,6 +2,7 @@ package calendar
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -164,7 +165,7 @@ func TestEachRunOfAJobCatchesUp(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	fire := func(cause error) string {
 		f.clock.Advance(time.Hour)
-		run := f.begin(f.pipeline("retention").JobStart(Workflow{"w", "e"}, BySchedule, false, f.clock.Now()))
+		run := f.begin(f.pipeline("retention").JobStart(Workflow{"w", rand.Text()}, BySchedule, false, f.clock.Now()))
 		outcome := Succeeded
 		if f.runs.Exclusively(ctx, job.Retention, func(context.Context) error { return cause }) != nil {
 			outcome = RunFailed

@@ -26,11 +26,11 @@ func (r *Runs) Get(ctx context.Context, id int64) (Run, error) {
 	return runOf(row), err
 }
 
-// Live returns the live run of a workflow.
-func (r *Runs) Live(ctx context.Context, workflowID string) (Run, error) {
-	row, err := r.queries.LiveRun(ctx, workflowID)
+// Of returns a workflow's run, even if it is still queued or has ended. If there is none, it returns the zero Run.
+func (r *Runs) Of(ctx context.Context, w Workflow) (Run, error) {
+	row, err := r.queries.WorkflowRun(ctx, w.Execution, w.ID)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return Run{}, fault.NotFound.Errorf("the run of workflow %q has ended", workflowID)
+		return Run{}, nil
 	}
 	return runOf(row), err
 }

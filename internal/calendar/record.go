@@ -11,7 +11,6 @@ import (
 
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
-	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/job"
 )
 
@@ -38,7 +37,7 @@ type Start struct {
 }
 
 // Begin records a run and returns its id. Without an execution the run is queued, until its workflow
-// begins it again. Later calls from that workflow add spans to it.
+// begins it again. Later calls from that workflow add spans to it, or do nothing once it has ended.
 func (r *Runs) Begin(ctx context.Context, s Start) (int64, error) {
 	id, err := r.queries.BeginRun(ctx, db.BeginRunParams{
 		Pipeline: s.Owner.Pipeline, RollupID: s.Owner.RollupID, Kind: string(s.Kind), Trigger: string(s.Trigger), DryRun: s.DryRun,
@@ -47,12 +46,15 @@ func (r *Runs) Begin(ctx context.Context, s Start) (int64, error) {
 	if !errors.Is(err, pgx.ErrNoRows) {
 		return id, err
 	}
-	// Temporal runs one workflow for each id, so the run in the way has lost its own.
-	lost, err := r.Live(ctx, s.Workflow.ID)
-	if err == nil {
-		err = r.End(ctx, lost, RunFailed, EndedEarly)
+	if ended, err := r.Of(ctx, s.Workflow); err != nil || ended.Ended() {
+		return ended.ID, err
 	}
-	if err != nil && !errors.Is(err, fault.NotFound) {
+	// Temporal runs one workflow for each id, so the run in the way has lost its own.
+	lost, err := r.queries.LiveRun(ctx, s.Workflow.ID)
+	if err == nil {
+		err = r.End(ctx, runOf(lost), RunFailed, EndedEarly)
+	}
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return 0, err
 	}
 	return r.Begin(ctx, s)

@@ -92,8 +92,8 @@ type Run struct {
 // EndedEarly is the error of a run whose workflow has ended, for a reason that is no longer known.
 const EndedEarly = "its workflow ended in Temporal before the work did"
 
-// BelongsTo reports whether the run is w's, or is queued for it.
-func (r Run) BelongsTo(w Workflow) bool { return r.Workflow == w || r.Workflow == Workflow{ID: w.ID} }
+// Ended reports whether the run exists and is no longer live.
+func (r Run) Ended() bool { return r.EndedAt != nil }
 
 // Progress counts the partitions of a run.
 type Progress struct {

@@ -2,6 +2,7 @@ package calendar
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"testing"
 	"time"
@@ -83,10 +84,20 @@ func TestANewWorkflowEndsTheRunThatItsIdLeftLive(t *testing.T) {
 	require.Equal(t, Running, r.get(next).State)
 }
 
+func TestAWorkflowHasOneRunEvenIfItsTaskIsRepeated(t *testing.T) {
+	r, w := newRecord(t), Workflow{"pass", "first"}
+	id := r.begin(w, between("2024-01-01", "2024-01-02"))
+	r.end(id, RunFailed)
+	require.Equal(t, id, r.begin(w, between("2024-01-01", "2024-01-02")))
+	run, err := r.Of(t.Context(), w)
+	require.NoError(t, err)
+	require.Equal(t, RunFailed, run.State)
+}
+
 func TestARunIsKeptWhileItExplainsAFailure(t *testing.T) {
 	r, ctx := newRecord(t), t.Context()
 	run := func(outcome RunState, from, to string) int64 {
-		id := r.begin(Workflow{"w", "e"}, between(from, to))
+		id := r.begin(Workflow{"w", rand.Text()}, between(from, to))
 		r.end(id, outcome)
 		return id
 	}

@@ -37,6 +37,7 @@ CREATE TABLE kalends.runs (
 ) WITH (fillfactor = 90, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 1000);
 
 CREATE UNIQUE INDEX runs_live ON kalends.runs (workflow_id) WHERE outcome IS NULL;
+CREATE INDEX runs_execution ON kalends.runs (execution);
 CREATE INDEX runs_standing ON kalends.runs (pipeline) WHERE NOT isempty(standing);
 CREATE INDEX runs_recent ON kalends.runs (pipeline, id);
 CREATE INDEX runs_over ON kalends.runs (pipeline, upper(spans), lower(spans));

@@ -1,9 +1,12 @@
 -- name: BeginRun :one
 -- Makes a run, takes up a queued one, or adds spans to a running one.
--- Returns no row if an earlier workflow with this id left its run live.
+-- Returns no row if this workflow's run has ended, or an earlier workflow with this id left its run live.
 INSERT INTO kalends.runs AS runs (pipeline, rollup_id, kind, trigger, dry_run, workflow_id, execution, spans, remaining, queued_at, started_at)
-VALUES (@pipeline, @rollup_id, @kind, @trigger, @dry_run, @workflow_id, @execution, @spans, @spans, @now,
-        CASE WHEN @execution::text <> '' THEN @now::timestamptz END)
+SELECT @pipeline::text, @rollup_id::bigint, @kind::text, @trigger::text, @dry_run::boolean, @workflow_id::text, @execution::text,
+       @spans::tstzmultirange, @spans::tstzmultirange, @now::timestamptz, CASE WHEN @execution::text <> '' THEN @now::timestamptz END
+WHERE NOT EXISTS (
+    SELECT FROM kalends.runs AS ended
+    WHERE ended.execution = @execution::text AND ended.workflow_id = @workflow_id::text AND ended.outcome IS NOT NULL)
 ON CONFLICT (workflow_id) WHERE outcome IS NULL DO UPDATE
 SET execution  = excluded.execution,
     started_at = coalesce(runs.started_at, excluded.started_at),
@@ -62,6 +65,12 @@ DELETE FROM kalends.runs WHERE id = @id AND execution = '';
 
 -- name: Run :one
 SELECT * FROM kalends.runs WHERE id = @id;
+
+-- name: WorkflowRun :one
+-- The workflow's own run, or the one that is queued for it.
+SELECT * FROM kalends.runs
+WHERE execution IN (@execution::text, '') AND workflow_id = @workflow_id AND (execution = @execution::text OR outcome IS NULL)
+LIMIT 1;
 
 -- name: LiveRun :one
 SELECT * FROM kalends.runs WHERE workflow_id = @workflow_id AND outcome IS NULL;
