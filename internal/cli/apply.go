@@ -16,6 +16,7 @@ import (
 	"github.com/kalends/kalends/internal/config"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func applyCommand() *cobra.Command {
@@ -73,7 +74,7 @@ func apply(cmd *cobra.Command, server *api.Client, application ops.Application) 
 	}
 	return show(cmd, report, func(w io.Writer, report *catalog.Report) {
 		writeChanges(w, report.Changes)
-		switch changes := count(len(report.Changes), "change"); {
+		switch changes := phrase.Count(len(report.Changes), "change"); {
 		case len(report.Changes) == 0:
 			fmt.Fprintln(w, "Nothing to change.")
 		case application.DryRun:

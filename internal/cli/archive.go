@@ -8,6 +8,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func archiveCommand() *cobra.Command {
@@ -22,13 +23,13 @@ func restoreCommand() *cobra.Command {
 			return err
 		}
 		if restored.SealedUntil != nil {
-			note(cmd, "Some writes before %s are still refused, since they depend on rows that are not back. Restore a wider range.", moment(restored.SealedUntil))
+			note(cmd, "Some writes before %s are still refused, since they depend on rows that are not back. Restore a wider range.", phrase.Moment(restored.SealedUntil))
 		}
 		if restored.Rows > 0 && restored.Retention != "" {
 			note(cmd, "The next retention run expires rows older than %s again. To keep them, apply a longer retention.", restored.Retention)
 		}
 		return show(cmd, restored, func(w io.Writer, restored ops.Restored) {
-			fmt.Fprintf(w, "Restored %s of %s from %s.\n", count(restored.Rows, "row"), name.Name, count(len(restored.Files), "file"))
+			fmt.Fprintf(w, "Restored %s of %s from %s.\n", phrase.Count(restored.Rows, "row"), name.Name, phrase.Count(len(restored.Files), "file"))
 		})
 	})
 	cmd.Long = `Bring the expired rows of an archive or rollup back from its cold_storage, so that they can be read and corrected.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func checkCommand() *cobra.Command {
@@ -65,12 +66,12 @@ func writeChecked(w io.Writer, results []ops.Checked) {
 	}
 	t := newTable("NAME", "RESULT", ">SEGMENTS", ">ROWS COMPARED")
 	for _, r := range results {
-		outcome, compared := "ok", none
+		outcome, compared := "ok", phrase.None
 		switch {
 		case r.Damaged > 0:
-			outcome = count(r.Damaged, "damaged segment")
+			outcome = phrase.Count(r.Damaged, "damaged segment")
 		case r.Wrong > 0:
-			outcome = count(r.Wrong, "wrong row")
+			outcome = phrase.Count(r.Wrong, "wrong row")
 		case !r.OK:
 			outcome = "not compared"
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 // exampleNames are what the examples in --help call an archive and a rollup.
@@ -66,7 +67,7 @@ func listDefinitionsCommand(kind ops.Kind) *cobra.Command {
 func writeArchives(w io.Writer, archives []ops.Definition) {
 	t := newTable("NAME", ">COLUMNS", "TIME ZONE", "RETENTION", "READ BY")
 	for _, a := range archives {
-		t.add(a.Name, fmt.Sprint(len(a.Columns)), a.TimeZone, cmp.Or(a.Retention, none), cmp.Or(strings.Join(a.Dependents, ", "), none))
+		t.add(a.Name, fmt.Sprint(len(a.Columns)), a.TimeZone, cmp.Or(a.Retention, phrase.None), cmp.Or(strings.Join(a.Dependents, ", "), phrase.None))
 	}
 	t.write(w)
 }
@@ -78,7 +79,7 @@ func writeRollups(w io.Writer, rollups []ops.Definition) {
 		for _, source := range r.Sources {
 			sources = append(sources, source.Name)
 		}
-		t.add(r.Name, string(r.State), r.Bucket, strings.Join(sources, ", "), moment(r.Watermark), moment(r.FrozenUntil), cmp.Or(r.Retention, none))
+		t.add(r.Name, string(r.State), r.Bucket, strings.Join(sources, ", "), phrase.Moment(r.Watermark), phrase.Moment(r.FrozenUntil), cmp.Or(r.Retention, phrase.None))
 	}
 	t.write(w)
 }
@@ -100,15 +101,15 @@ func writeDefinition(w io.Writer, d ops.Definition) {
 	t.add(string(d.Kind), d.Name)
 	if d.RollupDefinition != nil {
 		t.add("state", string(d.State))
-		t.add("watermark", moment(d.Watermark))
-		t.add("frozen_until", moment(d.FrozenUntil))
+		t.add("watermark", phrase.Moment(d.Watermark))
+		t.add("frozen_until", phrase.Moment(d.FrozenUntil))
 	}
 	for _, setting := range d.Settings {
 		if !strings.HasPrefix(setting.Key, "columns.") {
 			t.add(setting.Key, setting.Value)
 		}
 	}
-	t.add("read by", cmp.Or(strings.Join(d.Dependents, ", "), none))
+	t.add("read by", cmp.Or(strings.Join(d.Dependents, ", "), phrase.None))
 	t.write(w)
 
 	fmt.Fprintln(w)
@@ -130,11 +131,11 @@ func writeSample(w io.Writer, sample *ops.Sample) {
 		for _, name := range slices.Sorted(maps.Keys(entity.Labels)) {
 			pairs = append(pairs, name+"="+entity.Labels[name])
 		}
-		t.add(entity.Key, cmp.Or(strings.Join(pairs, " "), none))
+		t.add(entity.Key, cmp.Or(strings.Join(pairs, " "), phrase.None))
 	}
 	t.write(w)
 	if more := sample.Count - len(sample.First); more > 0 {
-		fmt.Fprintf(w, "and %s\n", count(more, "other entity"))
+		fmt.Fprintf(w, "and %s\n", phrase.Count(more, "other entity"))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func deleteCommand() *cobra.Command {
@@ -59,12 +60,12 @@ func erase(cmd *cobra.Command, name string, erasure ops.Erasure) error {
 }
 
 func describeErased(name string, erased ops.Erased) string {
-	text := count(erased.Rows, "row") + " of " + name
+	text := phrase.Count(erased.Rows, "row") + " of " + name
 	if erased.From != nil {
-		text += " from " + moment(erased.From)
+		text += " from " + phrase.Moment(erased.From)
 	}
 	if erased.To != nil {
-		text += " before " + moment(erased.To)
+		text += " before " + phrase.Moment(erased.To)
 	}
 	return text
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func historyCommand() *cobra.Command {
@@ -46,9 +47,9 @@ func replay(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	say(cmd, "%s: loaded %s, and left out %d that the records hold already.", in.Name, count(replayed.Loaded, "datapoint"), replayed.Held)
+	say(cmd, "%s: loaded %s, and left out %d that the records hold already.", in.Name, phrase.Count(replayed.Loaded, "datapoint"), replayed.Held)
 	if replayed.Unknown > 0 {
-		note(cmd, "Warning: %s had %s that the configuration does not know. The first: %s", in.Name, count(replayed.Unknown, "datapoint"), replayed.FirstUnknown)
+		note(cmd, "Warning: %s had %s that the configuration does not know. The first: %s", in.Name, phrase.Count(replayed.Unknown, "datapoint"), replayed.FirstUnknown)
 	}
 	return nil
 }

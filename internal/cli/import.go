@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/api"
 	ingest "github.com/kalends/kalends/internal/ingest/table"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func importCommand() *cobra.Command {
@@ -76,7 +77,7 @@ func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) 
 		result, err := importFile(cmd, request, path)
 		if err != nil {
 			if i > 0 && !request.DryRun {
-				return fmt.Errorf("%w\nThe %s before it did land, and none after it was read", err, count(i, "file"))
+				return fmt.Errorf("%w\nThe %s before it did land, and none after it was read", err, phrase.Count(i, "file"))
 			}
 			return err
 		}
@@ -175,9 +176,9 @@ func describeImport(request ops.ImportRequest, file string, result ops.Imported,
 	if result.Created {
 		target = "the new archive " + target
 	}
-	text := fmt.Sprintf("%s: %s %s into %s", file, verb, count(result.Rows, "row"), target)
+	text := fmt.Sprintf("%s: %s %s into %s", file, verb, phrase.Count(result.Rows, "row"), target)
 	if result.First != nil {
-		text += fmt.Sprintf(", from %s to %s", moment(result.First), moment(result.Last))
+		text += fmt.Sprintf(", from %s to %s", phrase.Moment(result.First), phrase.Moment(result.Last))
 	}
 	if took >= time.Second {
 		text += fmt.Sprintf(", in %.1fs", took.Seconds())
@@ -191,7 +192,7 @@ func describeImport(request ops.ImportRequest, file string, result ops.Imported,
 		{result.Reading.Empty, "empty row"}, {result.Reading.Skipped, "title, unit or footer line"},
 	} {
 		if part.n > 0 {
-			left = append(left, count(part.n, part.noun))
+			left = append(left, phrase.Count(part.n, part.noun))
 		}
 	}
 	if len(left) > 0 {

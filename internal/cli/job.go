@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func jobCommand() *cobra.Command {
@@ -41,9 +42,9 @@ func writeJobs(w io.Writer, jobs []ops.Job) {
 	for _, j := range jobs {
 		next := "not scheduled"
 		if len(j.Next) > 0 {
-			next = moment(&j.Next[0])
+			next = phrase.Moment(&j.Next[0])
 		}
-		t.add(j.Pipeline.Short(), moment(j.LastRun), moment(j.LastSuccess), next, strconv.Itoa(len(j.Missed)))
+		t.add(j.Pipeline.Short(), phrase.Moment(j.LastRun), phrase.Moment(j.LastSuccess), next, strconv.Itoa(len(j.Missed)))
 	}
 	t.write(w)
 }

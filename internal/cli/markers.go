@@ -9,6 +9,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/history"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func repairMarkersCommand() *cobra.Command {
@@ -44,8 +45,8 @@ func writeUnmarked(w io.Writer, mode history.RepairMode, unmarked []history.Unma
 	}
 	types.write(w)
 	if mode == history.Fill {
-		fmt.Fprintf(w, "Filled %s.\n", count(total, "marker"))
+		fmt.Fprintf(w, "Filled %s.\n", phrase.Count(total, "marker"))
 	} else {
-		fmt.Fprintf(w, "Found %s missing.\n", count(total, "marker"))
+		fmt.Fprintf(w, "Found %s missing.\n", phrase.Count(total, "marker"))
 	}
 }

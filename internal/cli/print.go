@@ -5,16 +5,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
 )
-
-// none fills a cell that has no value.
-const none = "-"
 
 // jsonFlag adds --json, which show reads.
 func jsonFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }
@@ -97,48 +92,4 @@ func printable(text string) string {
 		}
 		return r
 	}, text)
-}
-
-// count spells "1 row" and "8,640 rows".
-func count[N int | int64](n N, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "y") && !strings.HasSuffix(noun, "ay"):
-		noun = strings.TrimSuffix(noun, "y") + "ies"
-	default:
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
-
-// byteSize spells "23 MB".
-func byteSize(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
-
-// moment spells a time on its own zone's clock, as briefly as it can be typed back.
-func moment(t *time.Time) string {
-	switch {
-	case t == nil:
-		return none
-	case t.Second() != 0:
-		return t.Format(time.DateTime)
-	case t.Hour() != 0 || t.Minute() != 0:
-		return t.Format("2006-01-02 15:04")
-	default:
-		return t.Format(time.DateOnly)
-	}
-}
-
-// roughly spells a duration in its two largest units: "3d 4h", "12s".
-func roughly(d time.Duration) string {
-	seconds := int64(d.Round(time.Second).Seconds())
-	switch {
-	case seconds >= 86400:
-		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", seconds/86400, seconds%86400/3600), " 0h")
-	case seconds >= 3600:
-		return strings.TrimSuffix(fmt.Sprintf("%dh %dm", seconds/3600, seconds%3600/60), " 0m")
-	case seconds >= 60:
-		return strings.TrimSuffix(fmt.Sprintf("%dm %ds", seconds/60, seconds%60), " 0s")
-	default:
-		return fmt.Sprintf("%ds", seconds)
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func repairCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func repairColumnsCommand() *cobra.Command {
 				if len(healed.Rollups) == 0 {
 					fmt.Fprintln(w, "Every rollup has its columns. Nothing was written.")
 				} else {
-					fmt.Fprintf(w, "Repaired %s: %s.\n", count(len(healed.Rollups), "rollup"), strings.Join(healed.Rollups, ", "))
+					fmt.Fprintf(w, "Repaired %s: %s.\n", phrase.Count(len(healed.Rollups), "rollup"), strings.Join(healed.Rollups, ", "))
 				}
 			})
 		},

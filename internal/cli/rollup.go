@@ -9,6 +9,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func rollupCommand() *cobra.Command {
@@ -56,11 +57,11 @@ Late rows for them are held until the rollup is unfrozen. The time can only move
 }
 
 func writeFrozen(w io.Writer, name string, frozen ops.Frozen) {
-	fmt.Fprintf(w, "%s is frozen until %s.\n", name, moment(&frozen.Until))
+	fmt.Fprintf(w, "%s is frozen until %s.\n", name, phrase.Moment(&frozen.Until))
 	if frozen.UnsettledCount == 0 {
 		return
 	}
-	fmt.Fprintf(w, "The frozen increase lacks the last step of %s with no reading past the cut yet:\n", count(frozen.UnsettledCount, "entity"))
+	fmt.Fprintf(w, "The frozen increase lacks the last step of %s with no reading past the cut yet:\n", phrase.Count(frozen.UnsettledCount, "entity"))
 	for _, entity := range frozen.Unsettled {
 		fmt.Fprintln(w, " ", printable(entity))
 	}
@@ -80,11 +81,11 @@ func rewindCommand() *cobra.Command {
 			return err
 		}
 		if rewound.FrozenUntil != nil {
-			note(cmd, "The buckets frozen until %s are kept.", moment(rewound.FrozenUntil))
+			note(cmd, "The buckets frozen until %s are kept.", phrase.Moment(rewound.FrozenUntil))
 		}
 		return show(cmd, rewound, func(w io.Writer, rewound ops.Rewound) {
 			fmt.Fprintf(w, "Rewound %s to %s. Recomputing starts with the next tick; `kalends sync` starts now and waits.\n",
-				strings.Join(append([]string{name.Name}, rewound.Dependents...), ", "), moment(&rewound.To))
+				strings.Join(append([]string{name.Name}, rewound.Dependents...), ", "), phrase.Moment(&rewound.To))
 		})
 	})
 	cmd.Long = `Move the watermark back to the boundary at or before --to, and recompute from there, in the dependents too.

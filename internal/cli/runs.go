@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/calendar"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func runsCommand() *cobra.Command {
@@ -57,8 +58,8 @@ func writeRuns(w io.Writer, runs []ops.Run) {
 		if run.State != calendar.Succeeded {
 			cause = fmt.Sprintf("%.70s", run.Error)
 		}
-		t.add(strconv.FormatInt(run.ID, 10), run.Pipeline, kindOf(run), string(run.Trigger), string(run.State),
-			moment(run.From), moment(run.To), localMoment(run.StartedAt), took(run), humanize.Comma(run.RowsWritten), cause)
+		t.add(strconv.FormatInt(run.ID, 10), run.Pipeline, run.KindText(), string(run.Trigger), string(run.State),
+			phrase.Moment(run.From), phrase.Moment(run.To), localMoment(run.StartedAt), run.Took(), humanize.Comma(run.RowsWritten), cause)
 	}
 	t.write(w)
 }
@@ -90,20 +91,20 @@ func runsShowCommand() *cobra.Command {
 func writeRun(w io.Writer, run ops.Run) {
 	t := newTable()
 	add := func(name, value string) {
-		if value != "" && value != none {
+		if value != "" && value != phrase.None {
 			t.add(name, value)
 		}
 	}
-	add("run", fmt.Sprintf("%d, a %s of %s", run.ID, kindOf(run), run.Pipeline))
+	add("run", fmt.Sprintf("%d, a %s of %s", run.ID, run.KindText(), run.Pipeline))
 	add("state", string(run.State))
 	add("trigger", string(run.Trigger))
-	add("from", moment(run.From))
-	add("to", moment(run.To))
+	add("from", phrase.Moment(run.From))
+	add("to", phrase.Moment(run.To))
 	if run.Kind != calendar.JobRun {
-		add("progress", progressText(run))
+		add("progress", run.ProgressText())
 	}
 	add("started", localMoment(run.StartedAt))
-	add("took", took(run))
+	add("took", run.Took())
 	add("attempt", strconv.Itoa(int(run.Attempt)))
 	add("rows", fmt.Sprintf("%s read, %s written", humanize.Comma(run.RowsRead), humanize.Comma(run.RowsWritten)))
 	add("last error", run.Error)
@@ -176,7 +177,7 @@ func awaitRun(cmd *cobra.Command, run ops.Run) error {
 
 func sayOutcome(cmd *cobra.Command, run ops.Run) {
 	if run.Kind != calendar.JobRun {
-		say(cmd, "%s in %s, %s written.", progressText(run), took(run), count(run.RowsWritten, "row"))
+		say(cmd, "%s in %s, %s written.", run.ProgressText(), run.Took(), phrase.Count(run.RowsWritten, "row"))
 	} else if len(run.Report) == 0 && run.State == calendar.Succeeded {
 		say(cmd, "Nothing to do.")
 	}
@@ -188,39 +189,10 @@ func sayOutcome(cmd *cobra.Command, run ops.Run) {
 	}
 }
 
-func progressText(run ops.Run) string {
-	text := humanize.Comma(int64(run.Progress.Done)) + " of " + count(run.Progress.Total, run.Progress.Unit) + " done"
-	if run.Progress.Failed > 0 {
-		text += ", " + humanize.Comma(int64(run.Progress.Failed)) + " failed"
-	}
-	if run.SecondsLeft > 0 {
-		text += ", about " + roughly(time.Duration(run.SecondsLeft*float64(time.Second))) + " left"
-	}
-	return text
-}
-
-func kindOf(run ops.Run) string {
-	if run.DryRun {
-		return "dry run"
-	}
-	return string(run.Kind)
-}
-
-func took(run ops.Run) string {
-	switch d := time.Duration(run.Seconds * float64(time.Second)); {
-	case run.StartedAt == nil:
-		return none
-	case d < time.Second:
-		return d.Round(time.Millisecond).String()
-	default:
-		return roughly(d)
-	}
-}
-
 // localMoment spells a time on this machine's clock.
 func localMoment(t *chrono.Time) string {
 	if t == nil {
-		return none
+		return phrase.None
 	}
 	return t.In(time.Local).Format(time.DateTime)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func statusCommand() *cobra.Command {
@@ -44,7 +45,7 @@ taken in, and the lag is how long the oldest of them has waited.`,
 			if err := show(cmd, status, write); err != nil || !check || len(status.Problems) == 0 {
 				return err
 			}
-			return fmt.Errorf("%s: %s %s", count(len(status.Problems), "problem"), status.Problems[0].Name, status.Problems[0].Cause)
+			return fmt.Errorf("%s: %s %s", phrase.Count(len(status.Problems), "problem"), status.Problems[0].Name, status.Problems[0].Cause)
 		},
 	}
 	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if anything has failed or is overdue")
@@ -62,7 +63,7 @@ func writeProblems(w io.Writer, problems []ops.Problem) {
 func writeOverview(w io.Writer, status ops.Status) {
 	writeProblems(w, status.Problems)
 	if len(status.Archives) > 0 {
-		writeChains(w, status.Archives)
+		writeChains(w, status.Readers())
 	}
 	if len(status.Jobs) > 0 {
 		fmt.Fprintln(w)
@@ -71,7 +72,7 @@ func writeOverview(w io.Writer, status ops.Status) {
 	var remarks []string
 	for _, a := range status.Archives {
 		if a.RollupStatus != nil && a.FrozenUntil != nil {
-			remarks = append(remarks, fmt.Sprintf("%s is frozen until %s, and holds %s.", a.Name, moment(a.FrozenUntil), count(a.Held, "change")))
+			remarks = append(remarks, fmt.Sprintf("%s is frozen until %s, and holds %s.", a.Name, phrase.Moment(a.FrozenUntil), phrase.Count(a.Held, "change")))
 		}
 		for _, hold := range a.RetentionHolds {
 			remarks = append(remarks, fmt.Sprintf("Retention of %s (%s) is held back: %s.", a.Name, a.Retention, hold))
@@ -83,21 +84,13 @@ func writeOverview(w io.Writer, status ops.Status) {
 }
 
 // writeChains draws each rollup under its newest source.
-func writeChains(w io.Writer, archives []ops.ArchiveStatus) {
-	readers := map[string][]ops.ArchiveStatus{}
-	for _, a := range archives {
-		source := ""
-		if a.RollupStatus != nil {
-			source = a.Sources[len(a.Sources)-1].Name
-		}
-		readers[source] = append(readers[source], a)
-	}
+func writeChains(w io.Writer, readers map[string][]ops.ArchiveStatus) {
 	t := newTable("NAME", "STATE", "BUCKET", "WATERMARK", ">LAG", ">PENDING", ">ROWS", ">SIZE")
 	var add func(source, indent string)
 	add = func(source, indent string) {
 		for i, a := range readers[source] {
 			if a.RollupStatus == nil {
-				t.add(a.Name, "", "", "", "", "", humanize.Comma(a.Rows), byteSize(a.Bytes))
+				t.add(a.Name, "", "", "", "", "", humanize.Comma(a.Rows), phrase.Bytes(a.Bytes))
 				add(a.Name, "")
 				continue
 			}
@@ -105,8 +98,8 @@ func writeChains(w io.Writer, archives []ops.ArchiveStatus) {
 			if i == len(readers[source])-1 {
 				branch, below = "└─ ", "   "
 			}
-			t.add(indent+branch+a.Name, string(a.State), a.Bucket, moment(a.Watermark), roughly(a.Lag()),
-				humanize.Comma(a.Pending), humanize.Comma(a.Rows), byteSize(a.Bytes))
+			t.add(indent+branch+a.Name, string(a.State), a.Bucket, phrase.Moment(a.Watermark), phrase.Roughly(a.Lag()),
+				humanize.Comma(a.Pending), humanize.Comma(a.Rows), phrase.Bytes(a.Bytes))
 			add(a.Name, indent+below)
 		}
 	}
@@ -117,7 +110,7 @@ func writeChains(w io.Writer, archives []ops.ArchiveStatus) {
 func writeJobStatuses(w io.Writer, jobs []ops.JobStatus) {
 	t := newTable("JOB", "STATE", "LAST SUCCESS", "NEXT")
 	for _, job := range jobs {
-		state, next := "idle", none
+		state, next := "idle", phrase.None
 		switch {
 		case job.Running:
 			state = "running"
@@ -129,7 +122,7 @@ func writeJobStatuses(w io.Writer, jobs []ops.JobStatus) {
 		if len(job.Next) > 0 {
 			next = job.Next[0].Format(withZone)
 		}
-		success := none
+		success := phrase.None
 		if job.LastSuccess != nil {
 			success = job.LastSuccess.Format(withZone)
 		}
@@ -151,19 +144,19 @@ func writeDetail(w io.Writer, status ops.Status) {
 		t.add(string(a.Kind), a.Name)
 		if a.RollupStatus != nil {
 			t.add("state", string(a.State))
-			t.add("watermark", moment(a.Watermark))
-			t.add("lag", roughly(a.Lag()))
-			t.add("pending", count(a.Pending, "change"))
+			t.add("watermark", phrase.Moment(a.Watermark))
+			t.add("lag", phrase.Roughly(a.Lag()))
+			t.add("pending", phrase.Count(a.Pending, "change"))
 			if a.FrozenUntil != nil {
-				t.add("frozen until", moment(a.FrozenUntil))
-				t.add("held", count(a.Held, "change"))
+				t.add("frozen until", phrase.Moment(a.FrozenUntil))
+				t.add("held", phrase.Count(a.Held, "change"))
 			}
-			t.add("last error", cmp.Or(a.LastError, none))
+			t.add("last error", cmp.Or(a.LastError, phrase.None))
 		}
 		t.add("rows", humanize.Comma(a.Rows))
-		t.add("size", byteSize(a.Bytes))
-		t.add("first row", moment(a.First))
-		t.add("last row", moment(a.Last))
+		t.add("size", phrase.Bytes(a.Bytes))
+		t.add("first row", phrase.Moment(a.First))
+		t.add("last row", phrase.Moment(a.Last))
 		t.add("retention", cmp.Or(a.Retention, "for ever"))
 		for _, hold := range a.RetentionHolds {
 			t.add("held back", hold)

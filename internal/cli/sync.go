@@ -5,6 +5,7 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/ops"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 func syncCommand() *cobra.Command {
@@ -33,7 +34,7 @@ It exits with 1 if one of them fails, or is in the state failed.`,
 			if last.Rollups == 0 {
 				note(cmd, "There is no active rollup. \"kalends apply\" defines some.")
 			} else {
-				note(cmd, "%s current.", count(last.Current, "rollup"))
+				note(cmd, "%s current.", phrase.Count(last.Current, "rollup"))
 			}
 			return nil
 		},
