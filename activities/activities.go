@@ -9,17 +9,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
-	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/postgres"
 )
 
 const (
@@ -73,19 +70,7 @@ func retried(ctx context.Context, err error) bool {
 	return !fault.Lasting(err) && (passing(err) || activity.GetInfo(ctx).Attempt < unexpectedAttempts)
 }
 
-// passingStates are the classes of SQLSTATE that say nothing of the work itself: connection, read-only
-// standby or idle timeout, login, deadlock, resources, a lock not granted, and shutdown.
-var passingStates = []string{"08", "25", "28", "40", "53", "55", "57"}
-
 // passing reports whether an error will go away by itself, however long that takes.
 func passing(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return true
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return slices.Contains(passingStates, refusal.Code[:2])
-	}
-	_, network := errors.AsType[*net.OpError](err)
-	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || errors.Is(err, fault.Overloaded)
+	return postgres.Unavailable(err) || errors.Is(err, context.Canceled) || errors.Is(err, fault.Overloaded)
 }

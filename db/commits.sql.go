@@ -113,7 +113,6 @@ const takeCommits = `-- name: TakeCommits :many
 WITH locked AS (
     SELECT l.id FROM kalends.archives l
     WHERE l.id = ANY ($1::bigint[]) AND l.deleted_at IS NULL
-      AND (SELECT set_config('idle_in_transaction_session_timeout', '30s', true)) IS NOT NULL
     ORDER BY l.id FOR NO KEY UPDATE
 )
 UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)
@@ -133,7 +132,7 @@ type TakeCommitsRow struct {
 }
 
 // Locks the rows of archives, in order, and gives each its next commit number. Ids do not commit
-// in order; these numbers do. The timeout frees the locks of a process that stalls.
+// in order; these numbers do.
 func (q *Queries) TakeCommits(ctx context.Context, ids []int64, touchedFrom []chrono.Time) ([]TakeCommitsRow, error) {
 	rows, err := q.db.Query(ctx, takeCommits, ids, touchedFrom)
 	if err != nil {

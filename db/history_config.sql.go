@@ -26,16 +26,6 @@ func (q *Queries) ChangedHistoryConfig(ctx context.Context, knownRevision int64)
 	return i, err
 }
 
-const limitStall = `-- name: LimitStall :exec
-SELECT set_config('idle_in_transaction_session_timeout', '60s', true)
-`
-
-// Frees the locks of a process that stalls in this transaction.
-func (q *Queries) LimitStall(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, limitStall)
-	return err
-}
-
 const lockHistoryConfig = `-- name: LockHistoryConfig :one
 SELECT config FROM kalends.history_config FOR UPDATE
 `

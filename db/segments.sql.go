@@ -629,12 +629,11 @@ func (q *Queries) ListUnsettledSegments(ctx context.Context, arg ListUnsettledSe
 }
 
 const lockSegments = `-- name: LockSegments :exec
-SELECT set_config('idle_in_transaction_session_timeout', '30s', true),
-       pg_advisory_xact_lock(hashtext('kalends.segments'), ($1::bigint % 2147483648)::integer)
+SELECT pg_advisory_xact_lock(hashtext('kalends.segments'), ($1::bigint % 2147483648)::integer)
 `
 
 // Whoever removes or rewrites an archive's segments takes this first, and before TakeCommits.
-// Writes, which only append, do not. The timeout frees the lock of a process that stalls.
+// Writes, which only append, do not.
 func (q *Queries) LockSegments(ctx context.Context, archiveID int64) error {
 	_, err := q.db.Exec(ctx, lockSegments, archiveID)
 	return err

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/postgres"
 )
 
 // Problem is an RFC 9457 error reply. A handler may return one to choose its own status.
@@ -37,8 +37,9 @@ func ProblemOf(err error) *Problem {
 	if status, ok := statuses[fault.KindOf(err)]; ok {
 		return NewProblem(status, err.Error())
 	}
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return NewProblem(http.StatusServiceUnavailable, "the server cannot reach PostgreSQL. Try again when it is back: "+err.Error())
+	if postgres.Unavailable(err) {
+		return NewProblem(http.StatusServiceUnavailable, "PostgreSQL is not available, or went away during this request, which took effect either whole or not at all. "+
+			"Try again when it is back: "+err.Error())
 	}
 	return NewProblem(http.StatusInternalServerError, err.Error())
 }

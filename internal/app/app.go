@@ -110,6 +110,7 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	if err := process.Start(ctx); err != nil {
 		return err
 	}
+	go postgres.EndStalls(ctx, pool, postgres.StallLimit, log)
 	err = while()
 	log.InfoContext(ctx, "stopping")
 	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)

@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/history/datapoint"
 	"github.com/kalends/kalends/internal/history/dp3"
+	"github.com/kalends/kalends/internal/postgres"
 )
 
 // Append adds datapoints to the raw log, the master records and their archives, in one transaction.
@@ -29,7 +30,7 @@ func (s *Service) Append(ctx context.Context, batch []datapoint.Datapoint) error
 	}
 	chunks, additions := rawChunks(batch, now), additionsOf(batch)
 	additions.Now, additions.UpdatedAt = now, now
-	return s.inTx(ctx, func(q *db.Queries, tx pgx.Tx) error {
+	return postgres.InTx(ctx, s.pool, func(q *db.Queries, tx pgx.Tx) error {
 		for _, chunk := range chunks {
 			if err := q.AddRawChunk(ctx, chunk); err != nil {
 				return err

@@ -109,19 +109,9 @@ func decodeConfig(stored []byte) (*dp3.Config, error) {
 	return config, nil
 }
 
-// inTx runs a transaction that cannot hold its locks for long if this process is paused.
-func (s *Service) inTx(ctx context.Context, work func(*db.Queries, pgx.Tx) error) error {
-	return postgres.InTx(ctx, s.pool, func(q *db.Queries, tx pgx.Tx) error {
-		if err := q.LimitStall(ctx); err != nil {
-			return err
-		}
-		return work(q, tx)
-	})
-}
-
 // inBatch runs a transaction whose statements find their rows through indexes.
 func (s *Service) inBatch(ctx context.Context, work func(*db.Queries) error) error {
-	return s.inTx(ctx, func(q *db.Queries, _ pgx.Tx) error {
+	return postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
 		if err := q.PreferIndexes(ctx); err != nil {
 			return err
 		}

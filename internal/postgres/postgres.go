@@ -60,11 +60,14 @@ func behindPooler(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
 	return backend != int64(conn.PgConn().PID()), err
 }
 
-// InTx runs work in a transaction, which commits if work returns nil.
+var begin = pgx.TxOptions{BeginQuery: fmt.Sprintf(
+	"begin isolation level read committed; set local idle_in_transaction_session_timeout = %d", StallLimit.Milliseconds())}
+
+// InTx runs work in a transaction, which commits if work returns nil, and ends if work sends nothing for StallLimit.
 // It is READ COMMITTED whatever the server's default, so a statement that follows a lock
 // sees all that the lock's last holder wrote.
 func InTx(ctx context.Context, pool *pgxpool.Pool, work func(*db.Queries, pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+	return pgx.BeginTxFunc(ctx, pool, begin, func(tx pgx.Tx) error {
 		return work(db.New(tx), tx)
 	})
 }

@@ -1,10 +1,9 @@
 -- name: TakeCommits :many
 -- Locks the rows of archives, in order, and gives each its next commit number. Ids do not commit
--- in order; these numbers do. The timeout frees the locks of a process that stalls.
+-- in order; these numbers do.
 WITH locked AS (
     SELECT l.id FROM kalends.archives l
     WHERE l.id = ANY (@ids::bigint[]) AND l.deleted_at IS NULL
-      AND (SELECT set_config('idle_in_transaction_session_timeout', '30s', true)) IS NOT NULL
     ORDER BY l.id FOR NO KEY UPDATE
 )
 UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)

@@ -14,10 +14,6 @@ UPDATE kalends.history_config SET config = @config, revision = revision + 1;
 SELECT set_config(setting, 'off', true)
 FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin', 'jit']) AS setting;
 
--- name: LimitStall :exec
--- Frees the locks of a process that stalls in this transaction.
-SELECT set_config('idle_in_transaction_session_timeout', '60s', true);
-
 -- name: LockHistoryTask :exec
 -- Keeps apart the transactions that name one task.
 SELECT pg_advisory_xact_lock('kalends.history_config'::regclass::integer, @task::integer);

@@ -80,9 +80,8 @@ DELETE FROM kalends.segments WHERE id IN (
 
 -- name: LockSegments :exec
 -- Whoever removes or rewrites an archive's segments takes this first, and before TakeCommits.
--- Writes, which only append, do not. The timeout frees the lock of a process that stalls.
-SELECT set_config('idle_in_transaction_session_timeout', '30s', true),
-       pg_advisory_xact_lock(hashtext('kalends.segments'), (sqlc.arg(archive_id)::bigint % 2147483648)::integer);
+-- Writes, which only append, do not.
+SELECT pg_advisory_xact_lock(hashtext('kalends.segments'), (sqlc.arg(archive_id)::bigint % 2147483648)::integer);
 
 -- name: GetExtent :one
 SELECT kalends.extent(@archive_id::bigint)::tstzrange AS extent;
