@@ -11,29 +11,66 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 )
 
-const insertColdFile = `-- name: InsertColdFile :exec
-INSERT INTO kalends.cold_files (archive_id, commit_no, path, spans) VALUES ($1, $2, $3, $4)
+const beginColdFile = `-- name: BeginColdFile :exec
+INSERT INTO kalends.cold_files (archive_id, commit_no, path) VALUES ($1, $2, $3)
 `
 
-type InsertColdFileParams struct {
-	ArchiveID int64
-	CommitNo  int64
-	Path      string
-	Spans     chrono.Set
-}
-
-func (q *Queries) InsertColdFile(ctx context.Context, arg InsertColdFileParams) error {
-	_, err := q.db.Exec(ctx, insertColdFile,
-		arg.ArchiveID,
-		arg.CommitNo,
-		arg.Path,
-		arg.Spans,
-	)
+func (q *Queries) BeginColdFile(ctx context.Context, archiveID int64, commitNo int64, path string) error {
+	_, err := q.db.Exec(ctx, beginColdFile, archiveID, commitNo, path)
 	return err
 }
 
+const finishColdFile = `-- name: FinishColdFile :exec
+UPDATE kalends.cold_files SET spans = $1::tstzmultirange WHERE archive_id = $2 AND commit_no = $3
+`
+
+func (q *Queries) FinishColdFile(ctx context.Context, spans chrono.Set, archiveID int64, commitNo int64) error {
+	_, err := q.db.Exec(ctx, finishColdFile, spans, archiveID, commitNo)
+	return err
+}
+
+const forgetColdFile = `-- name: ForgetColdFile :exec
+DELETE FROM kalends.cold_files WHERE archive_id = $1 AND commit_no = $2
+`
+
+func (q *Queries) ForgetColdFile(ctx context.Context, archiveID int64, commitNo int64) error {
+	_, err := q.db.Exec(ctx, forgetColdFile, archiveID, commitNo)
+	return err
+}
+
+const listAbandonedColdFiles = `-- name: ListAbandonedColdFiles :many
+SELECT f.commit_no, f.path FROM kalends.cold_files f JOIN kalends.archives a ON a.id = f.archive_id
+WHERE f.archive_id = $1 AND f.spans IS NULL AND f.commit_no < a.watched_since
+`
+
+type ListAbandonedColdFilesRow struct {
+	CommitNo int64
+	Path     string
+}
+
+// A file is numbered by its watch, and cannot be finished once another watch has begun.
+func (q *Queries) ListAbandonedColdFiles(ctx context.Context, archiveID int64) ([]ListAbandonedColdFilesRow, error) {
+	rows, err := q.db.Query(ctx, listAbandonedColdFiles, archiveID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListAbandonedColdFilesRow
+	for rows.Next() {
+		var i ListAbandonedColdFilesRow
+		if err := rows.Scan(&i.CommitNo, &i.Path); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listColdFiles = `-- name: ListColdFiles :many
-SELECT commit_no, path, spans FROM kalends.cold_files
+SELECT commit_no, path, spans::tstzmultirange AS spans FROM kalends.cold_files
 WHERE archive_id = $1 AND spans && $2::tstzrange ORDER BY commit_no DESC
 `
 

@@ -57,24 +57,17 @@ func (f archiveFile) state() (fileState, error) {
 	return foreign, nil
 }
 
-// write tells a failure of the disk, which lasts, from one of content, which may pass.
 func (f archiveFile) write(content func(io.Writer) error) error {
-	var cause error
-	err := marked.WriteFile(f.path, func(w io.Writer) error {
+	return marked.WriteFile(f.path, func(w io.Writer) error {
 		zipped := gzip.NewWriter(w)
 		zipped.Comment = f.signature
-		cause = content(zipped)
-		return errors.Join(cause, zipped.Close())
-	})
-	if _, ofDisk := errors.AsType[*fs.PathError](cause); cause != nil && !ofDisk {
-		return cause
-	}
-	return f.failure(err)
+		if err := content(zipped); err != nil {
+			return err
+		}
+		return zipped.Close()
+	}, f.failure)
 }
 
 func (f archiveFile) failure(cause error) error {
-	if cause == nil {
-		return nil
-	}
 	return fault.Conflict.Errorf("cannot write %s: %w. Its datapoints stay in the raw log. Make the directory writable, and run archivation again", f.path, cause)
 }

@@ -41,8 +41,12 @@ func mark(dir string) error {
 // Check returns a fault.Conflict unless this process can see the marker in dir.
 func Check(dir string) error {
 	if _, err := os.Stat(filepath.Join(dir, File)); err != nil {
-		return fault.Conflict.Errorf("this worker cannot see the marker of %s (%w), so it deletes nothing. "+
-			"Mount the directory here, or run `kalends apply` again if it is new", dir, err)
+		return unseen(dir, err)
 	}
 	return nil
+}
+
+func unseen(dir string, cause error) error {
+	return fault.Conflict.Errorf("this worker cannot see the marker of %s (%w), so it deletes nothing. "+
+		"Mount the directory here, or run `kalends apply` again if it is new", dir, cause)
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/export"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -20,16 +20,19 @@ import (
 )
 
 // writeCold writes a region's rows to a new Parquet file, syncs it, and reads it back. A rollup's file holds its states.
-func (s *Service) writeCold(ctx context.Context, a *schema.Archive, region frame.Region, file db.InsertColdFileParams) (string, error) {
+func (s *Service) writeCold(ctx context.Context, w *watch, region frame.Region, span chrono.Span) (string, error) {
 	const stamp = "20060102T150405Z"
-	span := file.Spans.Hull()
-	name := fmt.Sprintf("%s-%s--%s-%d.%d.parquet", url.QueryEscape(a.Name), span.From.UTC().Format(stamp), span.To.UTC().Format(stamp), a.ID, file.CommitNo)
+	a := w.archive
+	name := fmt.Sprintf("%s-%s--%s-%d.%d.parquet", url.QueryEscape(a.Name), span.From.UTC().Format(stamp), span.To.UTC().Format(stamp), a.ID, w.since)
 	path := filepath.Join(a.ColdStorage, name)
-	failed := func(cause error) (string, error) {
-		return "", fault.Conflict.Errorf("cannot move the old rows of %q to %s: %w. Nothing was deleted", a.Name, path, cause)
+	failure := func(cause error) error {
+		return fault.Conflict.Errorf("cannot move the old rows of %q to %s: %w. Nothing was deleted", a.Name, path, cause)
 	}
 	if _, err := os.Lstat(path); err == nil {
-		return failed(os.ErrExist) // another installation's
+		return "", failure(os.ErrExist) // another installation's
+	}
+	if err := s.q.BeginColdFile(ctx, a.ID, w.since, path); err != nil {
+		return "", err
 	}
 	columns := a.Columns
 	if a.Rollup != nil {
@@ -37,29 +40,47 @@ func (s *Service) writeCold(ctx context.Context, a *schema.Archive, region frame
 	}
 	seed := maphash.MakeSeed()
 	written, read := digest{seed: seed}, digest{seed: seed}
-	err := marked.WriteFile(path, func(w io.Writer) error {
-		writer, err := export.New(export.Parquet, w, columns, time.UTC)
+	err := marked.WriteFile(path, func(file io.Writer) error {
+		writer, err := export.New(export.Parquet, file, columns, time.UTC)
 		if err != nil {
 			return err
 		}
 		return export.Copy(writer, frame.Transform(s.store.Scan(ctx, a, region, nil), written.add))
-	})
+	}, failure)
 	if err != nil {
-		return failed(err)
+		return "", err
 	}
 	if err := marked.SyncName(path); err != nil {
-		return failed(err)
+		return "", failure(err)
 	}
 	for f, err := range coldRows(path) {
 		if err != nil {
-			return failed(err)
+			return "", failure(err)
 		}
 		read.add(f)
 	}
 	if read != written {
-		return failed(fault.Damaged.Errorf("the file does not read back as it was written"))
+		return "", failure(fault.Damaged.Errorf("the file does not read back as it was written"))
 	}
 	return path, nil
+}
+
+// removeAbandoned removes the files whose rows were never deleted, as after a crash, so that no row is in two files.
+func (s *Service) removeAbandoned(ctx context.Context, a *schema.Archive) error {
+	files, err := s.q.ListAbandonedColdFiles(ctx, a.ID)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		// One that cannot be removed now stays listed for the next run.
+		if marked.Remove(file.Path) != nil {
+			continue
+		}
+		if err := s.q.ForgetColdFile(ctx, a.ID, file.CommitNo); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func coldRows(path string) frame.Stream {

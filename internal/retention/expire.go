@@ -3,13 +3,13 @@ package retention
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/marked"
 	"github.com/kalends/kalends/internal/schema"
 )
 
@@ -18,6 +18,11 @@ func (s *Service) expire(ctx context.Context, w *watch, entities []string, dryRu
 	a := w.archive
 	if a.Retention == 0 {
 		return nil
+	}
+	if !dryRun {
+		if err := s.removeAbandoned(ctx, a); err != nil {
+			return err
+		}
 	}
 	p, err := s.plan(ctx, a, entities)
 	if err != nil {
@@ -37,9 +42,10 @@ func (s *Service) expire(ctx context.Context, w *watch, entities []string, dryRu
 	if rows == 0 && (len(records) == 0 || len(expiringAbove(a)) == 0) {
 		return nil
 	}
-	file := db.InsertColdFileParams{ArchiveID: a.ID, CommitNo: w.since, Spans: chrono.SetOf(p.found.Times().Hull())}
+	span := p.found.Times().Hull()
+	var path string
 	if a.ColdStorage != "" && rows > 0 {
-		if file.Path, err = s.writeCold(ctx, a, doomed, file); err != nil {
+		if path, err = s.writeCold(ctx, w, doomed, span); err != nil {
 			return err
 		}
 	}
@@ -53,24 +59,24 @@ func (s *Service) expire(ctx context.Context, w *watch, entities []string, dryRu
 			if err := w.check(ctx, q, replaced.Head, edge); err != nil {
 				return err
 			}
-			if file.Path != "" {
-				if err := q.InsertColdFile(ctx, file); err != nil {
+			if path != "" {
+				if err := q.FinishColdFile(ctx, chrono.SetOf(span), a.ID, w.since); err != nil {
 					return err
 				}
 			}
 			return saveRecords(ctx, q, a, records)
 		},
 	})
-	switch {
-	case err == nil && file.Path != "":
-		report.Files = append(report.Files, file.Path)
-	case errors.Is(err, errDisturbed) && file.Path != "": // after any other error, the commit may have gone through
-		_ = os.Remove(file.Path)
+	if errors.Is(err, errDisturbed) && path != "" { // after any other error, the commit may have gone through
+		_ = marked.Remove(path) // the next run tries again
 	}
-	if err == nil {
-		report.Rows += rows
+	if err != nil {
+		return err
 	}
-	return err
+	if report.Rows += rows; path != "" {
+		report.Files = append(report.Files, path)
+	}
+	return nil
 }
 
 // changedRecords passes the record of each entity of a region through a function, and returns those that it changed.

@@ -1,6 +1,7 @@
 package rollup_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -126,6 +127,27 @@ func TestColdStorageGivesRowsBack(t *testing.T) {
 	require.NoError(t, err)
 	w.sync()
 	w.expect("daily", "a 00:00 v_sum=7", "b 00:00 v_sum=0.1")
+}
+
+func TestAColdFileWhoseRowsWereNeverDeletedIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	w := newWorld(t, expiring("sum", "cold_storage: "+dir+", "))
+	w.write("a 10:00 v=1")
+	w.sync()
+	ctx, crash := context.WithCancel(t.Context())
+	finish := w.gate.Hold(t, "FinishColdFile", func() error {
+		_, err := w.retention.Expire(ctx, "raw", false)
+		return err
+	})
+	crash()
+	require.ErrorIs(t, finish(), context.Canceled)
+	w.expect("raw", "a 10:00 v=1")
+
+	written := w.expire("raw").Files
+	files, err := filepath.Glob(filepath.Join(dir, "*.parquet"))
+	require.NoError(t, err)
+	require.Len(t, files, 1)
+	require.Equal(t, written, files)
 }
 
 func TestARollupThatOthersReadExpiresOnlyWhereItsSourceHas(t *testing.T) {

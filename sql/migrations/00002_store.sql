@@ -125,13 +125,13 @@ CREATE TABLE kalends.expiries (
     PRIMARY KEY (archive_id, entity)
 );
 
--- A file counts only if it is listed here, by the transaction that removed its rows.
+-- A file is listed before it is written, and counts once the transaction that removes its rows has set its spans.
 CREATE TABLE kalends.cold_files (
     archive_id bigint NOT NULL,
     commit_no  bigint NOT NULL,
     path       text NOT NULL,
     -- The time of its rows that has not been restored.
-    spans      tstzmultirange NOT NULL,
+    spans      tstzmultirange,
     PRIMARY KEY (archive_id, commit_no)
 );
 
