@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -123,10 +120,7 @@ func postBatches(k *tenant, bodies []string) {
 
 // reportPeakMemory reports nothing where there is no /proc.
 func reportPeakMemory(b *testing.B, server *process) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Pid))
-	if peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status); peak != nil {
-		kB, err := strconv.ParseFloat(string(peak[1]), 64)
-		require.NoError(b, err)
-		b.ReportMetric(kB/1000, "server-peak-MB")
+	if peak := server.peakMemory(); peak > 0 {
+		b.ReportMetric(float64(peak), "server-peak-MiB")
 	}
 }

@@ -3,8 +3,12 @@
 package admission
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/kalends/kalends/internal/api"
 )
@@ -12,6 +16,7 @@ import (
 const (
 	largeBody           = 1 << 20
 	largeCompressedBody = largeBody / 8
+	largeUnpacked       = 2 * largeBody
 	// There is one slot for large writes to this many for small ones.
 	largeShare = 16
 )
@@ -27,12 +32,13 @@ func Limit(slots int64, patience time.Duration, next http.Handler) http.Handler 
 		} else if isLarge(r) {
 			q = large
 		}
-		if !q.enter(r, patience) {
-			api.NewProblem(http.StatusServiceUnavailable, "the server is busy, and did nothing with this request. Send it again in a moment").Write(w)
-			return
-		}
-		defer q.leave()
-		next.ServeHTTP(w, r)
+		q.serve(w, r, patience, func() {
+			if q == small && unpacksLarge(r) {
+				large.serve(w, r, patience, func() { next.ServeHTTP(w, r) })
+			} else {
+				next.ServeHTTP(w, r)
+			}
+		})
 	})
 }
 
@@ -41,18 +47,40 @@ func isLarge(r *http.Request) bool {
 		r.ContentLength > largeCompressedBody && r.Header.Get("Content-Encoding") != ""
 }
 
+// unpacksLarge looks into a small body, which may be gzip or Parquet of a thousand times its size.
+// The handler can still read all of it, and meets any error again.
+func unpacksLarge(r *http.Request) bool {
+	var seen bytes.Buffer
+	body := r.Body
+	defer func() { r.Body = replayed{io.MultiReader(&seen, body), body} }()
+	_, _ = io.CopyN(&seen, body, 4)
+	if !bytes.HasPrefix(seen.Bytes(), []byte("\x1f\x8b")) {
+		return seen.String() == "PAR1"
+	}
+	_, _ = seen.ReadFrom(body)
+	plain, err := gzip.NewReader(bytes.NewReader(seen.Bytes()))
+	if err == nil {
+		_, err = io.CopyN(io.Discard, plain, largeUnpacked)
+	}
+	return err == nil
+}
+
+type replayed struct {
+	io.Reader
+	io.Closer
+}
+
 // queue holds an element for each request in progress.
 type queue chan struct{}
 
-func (q queue) enter(r *http.Request, patience time.Duration) bool {
+func (q queue) serve(w http.ResponseWriter, r *http.Request, patience time.Duration, work func()) {
 	select {
 	case q <- struct{}{}:
-		return true
+		defer func() { <-q }()
+		work()
+		return
 	case <-time.After(patience):
-		return false
 	case <-r.Context().Done():
-		return false
 	}
+	api.NewProblem(http.StatusServiceUnavailable, "the server is busy, and did nothing with this request. Send it again in a moment").Write(w)
 }
-
-func (q queue) leave() { <-q }

@@ -37,6 +37,8 @@ func NewRouter(log *slog.Logger) *Router {
 	config.Security = []map[string][]string{{"token": {}}, {}}
 	// huma's own documentation page loads scripts from another host.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Formats = map[string]huma.Format{"application/json": boundedJSON, "json": boundedJSON}
+	config.Transformers = []huma.Transformer{shortenRefusal}
 	mux := http.NewServeMux()
 	r := &Router{ServeMux: mux, API: humago.New(mux, config), log: log}
 	mux.HandleFunc("GET /v1/", r.unknown)

@@ -124,10 +124,13 @@ func (s *Sent) Check(config *dp3.Config) (d Datapoint, err error) {
 	if d.Key, err = d.Type.Key(s.ID); err != nil {
 		return d, err
 	}
-	if d.Value, err = d.Attribute.Type.Canonical(s.Value); err != nil {
-		return d, &dp3.FieldError{Field: "v", Cause: err}
+	// A value is measured first as it was sent, since its canonical form takes many times its size to make.
+	if len(s.Value) <= MaxValueBytes {
+		if d.Value, err = d.Attribute.Type.Canonical(s.Value); err != nil {
+			return d, &dp3.FieldError{Field: "v", Cause: err}
+		}
 	}
-	if len(d.Value) > MaxValueBytes {
+	if max(len(s.Value), len(d.Value)) > MaxValueBytes {
 		return d, dp3.Faulty("v", "a value is limited to %d bytes", MaxValueBytes)
 	}
 	if d.Confidence, err = s.confidence(); err != nil {

@@ -1,0 +1,38 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+const (
+	// maxValues limits a JSON body, which is decoded into maps and validated value by value.
+	maxValues = 50_000
+	// maxDetails is how many of a request's mistakes a reply lists.
+	maxDetails = 10
+)
+
+// boundedJSON is huma's JSON, but for a body of too many values. Marks inside strings count too, which spares a parse.
+var boundedJSON = huma.Format{
+	Marshal: huma.DefaultJSONFormat.Marshal,
+	Unmarshal: func(body []byte, into any) error {
+		if bytes.Count(body, []byte(","))+bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxValues {
+			return fmt.Errorf("it has more than the limit of %d values. Send it in parts", maxValues)
+		}
+		return json.Unmarshal(body, into)
+	},
+}
+
+// shortenRefusal keeps the reply to a bad request small. huma would list every mistake, each with a copy of what was sent.
+func shortenRefusal(_ huma.Context, _ string, reply any) (any, error) {
+	if refusal, ok := reply.(*huma.ErrorModel); ok {
+		refusal.Errors = refusal.Errors[:min(len(refusal.Errors), maxDetails)]
+		for _, detail := range refusal.Errors {
+			detail.Value = nil
+		}
+	}
+	return reply, nil
+}
