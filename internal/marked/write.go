@@ -30,6 +30,9 @@ func inside(path string, work func(dir *os.Root, name string) error) error {
 func WriteFile(path string, content func(io.Writer) error, failure func(error) error) error {
 	var cause error
 	err := inside(path, func(dir *os.Root, name string) error {
+		if _, err := os.Lstat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err // the file could be written, and not be opened by its path
+		}
 		_ = removeUnfinished(dir, name) // it harms nothing but space
 		temporary := unfinished(name) + rand.Text()[:8] + ".tmp"
 		file, err := dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o640)

@@ -29,7 +29,8 @@ func Unavailable(err error) bool {
 		return slices.Contains(passingStates, refusal.Code[:2])
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	return network || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // StallLimit is how long a paused or unreachable process can keep its locks from others.
