@@ -35,13 +35,13 @@ func startCluster(t testing.TB, postgres *localpg.Server) servers {
 	}
 }
 
-// startTemporal runs the temporal CLI's server, whose state is in memory and ends with it.
-func startTemporal(t testing.TB, port int) *process {
+// startTemporal runs the temporal CLI's server, whose state ends with it unless a flag names a file.
+func startTemporal(t testing.TB, port int, flags ...string) *process {
 	t.Helper()
 	cmd := exec.Command(testkit.Program(t, "temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", strconv.Itoa(port),
 		"--dynamic-config-value", "frontend.enableServerVersionCheck=false",
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000")
-	cmd.Env = cleanEnvironment()
+	cmd.Args, cmd.Env = append(cmd.Args, flags...), cleanEnvironment()
 	server := launch(t, cmd)
 	server.await(`Server: `)
 	return server
