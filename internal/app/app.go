@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -96,6 +97,10 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	if err != nil {
 		return err
 	}
+	// Rows pass through far more memory than stays live. Without this room, which is never touched and so
+	// takes no pages, the collector would run every few milliseconds of an import.
+	headroom := make([]byte, 96<<20)
+	defer runtime.KeepAlive(headroom)
 	process := fx.New(
 		fx.NopLogger,
 		fx.Supply(settings, settings.Temporal, log, pool, chrono.Clock(chrono.Now)),

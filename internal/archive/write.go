@@ -3,7 +3,6 @@ package archive
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -114,8 +113,12 @@ func (r *request) sifted(ctx context.Context, q *db.Queries, try func() error) e
 	}
 }
 
-// commitTimeout bounds a shared commit, which no single caller may cancel.
-const commitTimeout = time.Minute
+const (
+	// commitTimeout bounds a shared commit, which no single caller may cancel.
+	commitTimeout = time.Minute
+	manyArchives  = 32
+	maxLinger     = 500 * time.Millisecond
+)
 
 func (s *Store) drain(ctx context.Context) {
 	for {
@@ -124,7 +127,9 @@ func (s *Store) drain(ctx context.Context) {
 			return
 		}
 		ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+		began := time.Now()
 		err := s.commitRequests(ctx, requests...)
+		senders := len(requests) + s.queue.len()
 		alone := errors.Is(err, errUnchecked) || fault.Lasting(err) // one request must not fail the others
 		for _, r := range requests {
 			if alone {
@@ -133,6 +138,11 @@ func (s *Store) drain(ctx context.Context) {
 			r.done <- err
 		}
 		cancel()
+		// Each archive costs a commit as much as hundreds of rows do, and leaves a segment to compact. So
+		// after a commit to many, wait a little for as many requests as there were senders during it.
+		if len(requests[0].writes) >= manyArchives {
+			s.queue.await(senders, min(8*time.Since(began), maxLinger))
+		}
 	}
 }
 
@@ -186,40 +196,4 @@ func (sh shipment) commit(ctx context.Context, q *db.Queries) (map[int64]Head, e
 		return nil, err
 	}
 	return commit(ctx, q, sh.parcels...)
-}
-
-// maxQueued is how many bytes of rows may wait for a commit.
-const maxQueued = 256 << 20
-
-// queue holds the requests that wait for the one goroutine that commits them.
-type queue struct {
-	mu       sync.Mutex
-	waiting  []*request
-	size     int
-	draining bool
-}
-
-// push reports whether the caller has to start that goroutine.
-func (q *queue) push(r *request) (idle bool, err error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.size > maxQueued {
-		return false, fault.Overloaded.Errorf("writes are coming faster than PostgreSQL commits them. Try again shortly")
-	}
-	q.waiting, q.size = append(q.waiting, r), q.size+r.size
-	idle, q.draining = !q.draining, true
-	return idle, nil
-}
-
-// pop takes the oldest requests, about limit bytes of them. After it returns nil, the goroutine must end.
-func (q *queue) pop(limit int) []*request {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	var taken []*request
-	for size := 0; len(q.waiting) > 0 && size < limit; q.waiting[0], q.waiting = nil, q.waiting[1:] {
-		r := q.waiting[0]
-		taken, size, q.size = append(taken, r), size+r.size, q.size-r.size
-	}
-	q.draining = taken != nil
-	return taken
 }
