@@ -216,7 +216,7 @@ func (q *Queries) ListCrowdedArchives(ctx context.Context, commits int64) ([]int
 const listDensity = `-- name: ListDensity :many
 SELECT tstzrange(to_timestamp(floor(date_part('epoch', s.from_time) / $1::float8) * $1::float8),
                  to_timestamp((floor(date_part('epoch', s.to_time) / $1::float8) + 1) * $1::float8))::tstzrange AS span,
-       sum(s.row_count)::bigint AS row_count
+       sum(s.row_count)::bigint AS row_count, sum(octet_length(s.data))::bigint AS bytes
 FROM kalends.overlapping($2::bigint, $3::timestamptz, $4::timestamptz) s
 WHERE s.last_entity >= $5::text
   AND ($6::text IS NULL OR s.first_entity <= $6)
@@ -235,6 +235,7 @@ type ListDensityParams struct {
 type ListDensityRow struct {
 	Span     chrono.Span
 	RowCount int64
+	Bytes    int64
 }
 
 // Rows by time, with the ends of segments rounded outwards to a grain of seconds.
@@ -254,7 +255,7 @@ func (q *Queries) ListDensity(ctx context.Context, arg ListDensityParams) ([]Lis
 	var items []ListDensityRow
 	for rows.Next() {
 		var i ListDensityRow
-		if err := rows.Scan(&i.Span, &i.RowCount); err != nil {
+		if err := rows.Scan(&i.Span, &i.RowCount, &i.Bytes); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

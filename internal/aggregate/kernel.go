@@ -54,7 +54,7 @@ func (p *Plan) follower(s state, b *buckets, now chrono.Time) follower {
 }
 
 // spreadRows is how many rows the followers may hold before the kernel hands them on.
-const spreadRows = 1 << 15
+const spreadRows = 1 << 13
 
 // kernel holds back only what the next frame can still change: the last bucket or, with
 // followers, whose columns advance each at its own pace, the last entity.
@@ -185,7 +185,29 @@ func (k *kernel) release(before *string, emit func(*frame.Frame) bool) bool {
 		}
 	}
 	k.held = rest
-	return emit(frame.Overlay(ready...))
+	near, far := joinFollowers(ready)
+	return emit(near) && emit(far)
+}
+
+// joinFollowers lays frames side by side. Where a value is carried far beyond the
+// other rows, those buckets come apart, with only their own columns.
+func joinFollowers(frames []*frame.Frame) (near, far *frame.Frame) {
+	longest := 0
+	for _, f := range frames {
+		longest = max(longest, f.Len())
+	}
+	var end frame.Position
+	for _, f := range frames {
+		if last := f.At(f.Len() - 1); f.Len() < longest/2 && !last.Less(end) {
+			end = frame.Position{Entity: last.Entity, Time: last.Time + 1}
+		}
+	}
+	var before, after []*frame.Frame
+	for _, f := range frames {
+		cut := f.Search(end)
+		before, after = append(before, f.Slice(0, cut)), append(after, f.Slice(cut, f.Len()))
+	}
+	return frame.Overlay(before...), frame.Overlay(after...)
 }
 
 // withoutEmptyRows drops the buckets that have nothing to report.

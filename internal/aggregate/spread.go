@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/frame"
 )
@@ -63,9 +65,11 @@ func (s *spreader) repeat(n int, rate float64) chrono.Time {
 	for i := range s.out.Columns {
 		s.out.Columns[i].RepeatLast(n - 1)
 	}
+	times := slices.Grow(s.out.Times, n-1)
 	for i := 1; i < n; i++ {
-		s.out.Times = append(s.out.Times, start+chrono.Time(i)*size)
+		times = append(times, start+chrono.Time(i)*size)
 	}
+	s.out.Times = times
 	s.bucket.To = start + chrono.Time(n)*size
 	s.bucket.From = s.bucket.To - size
 	return s.bucket.To

@@ -77,7 +77,7 @@ func (s *Store) addSlab(ctx context.Context, d *draft, frames []*frame.Frame, ho
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	encoded, err := s.encode(d.archive.ID, how.duplicates, frames)
+	encoded, err := s.encode(d.archive.ID, how, frames)
 	if err != nil {
 		return err
 	}

@@ -20,21 +20,30 @@ type row = db.InsertSegmentsParams
 
 // slab is frames that were merged and cut into segments, which share no position.
 type slab struct {
-	segments  []row
+	segments []row
+	// footprint is left empty for sorted frames, whose writer knows where they lie.
 	footprint frame.Region
 	Written
 }
 
 // encode merges frames, oldest first, into segments. It works on ranges of entities that
 // fit a core's cache, on every core.
-func (s *Store) encode(archiveID int64, duplicates frame.Duplicates, frames []*frame.Frame) (slab, error) {
+func (s *Store) encode(archiveID int64, how drafting, frames []*frame.Frame) (slab, error) {
 	splits := s.splits(frames)
 	parts := make([]slab, len(splits)+1)
 	encodePart := func(i int) error {
-		merged, err := frame.Merge(duplicates, between(frames, splits, i)...)
+		part := &parts[i]
+		if how.sorted {
+			for _, f := range s.join(between(frames, splits, i)) {
+				part.segments = append(part.segments, s.cut(archiveID, f)...)
+				part.add(f)
+			}
+			return nil
+		}
+		merged, err := frame.Merge(how.duplicates, between(frames, splits, i)...)
 		if err == nil {
-			parts[i] = slab{segments: s.cut(archiveID, merged), footprint: Footprint(merged)}
-			parts[i].add(merged)
+			part.segments, part.footprint = s.cut(archiveID, merged), Footprint(merged)
+			part.add(merged)
 		}
 		return err
 	}
@@ -58,6 +67,16 @@ func (s *Store) encode(archiveID int64, duplicates frame.Duplicates, frames []*f
 		whole.Rows, whole.Span = whole.Rows+part.Rows, whole.Span.Hull(part.Span)
 	}
 	return whole, nil
+}
+
+// join concatenates frames that are in order, but for long ones with few columns, such
+// as those of a value that is only carried: they would gain all the others, absent.
+func (s *Store) join(frames []*frame.Frame) []*frame.Frame {
+	widest := 0
+	for _, f := range frames {
+		widest = max(widest, len(f.Columns))
+	}
+	return frame.Join(frames, func(f *frame.Frame) bool { return f.Len() >= s.limits.SegmentRows && len(f.Columns) <= widest/2 })
 }
 
 // splits returns entities that cut the rows of frames into parts of about eight segments.

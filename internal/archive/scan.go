@@ -186,9 +186,24 @@ func (s *scan) handOn(limit *frame.Position, yield func(*frame.Frame, error) boo
 	if s.waiting, s.fresh = rest, 0; limit != nil {
 		s.at = *limit
 	}
-	merged, err := frame.Merge(s.duplicates, parts...)
-	if err == nil && merged.Len() > 0 && !yield(merged, nil) {
-		return errStopped
+	frames, err := s.combine(parts)
+	for _, f := range frames {
+		if !yield(f, nil) {
+			return errStopped
+		}
 	}
 	return err
+}
+
+// combine merges parts, oldest first. Large ones that only follow each other need no copy.
+func (s *scan) combine(parts []*frame.Frame) ([]*frame.Frame, error) {
+	byStart := slices.SortedFunc(slices.Values(parts), func(a, b *frame.Frame) int { return a.At(0).Compare(b.At(0)) })
+	if frame.InOrder(byStart) {
+		return frame.Join(byStart, func(f *frame.Frame) bool { return f.Len() >= s.limits.SegmentRows/4 }), nil
+	}
+	merged, err := frame.Merge(s.duplicates, parts...)
+	if err != nil {
+		return nil, err
+	}
+	return []*frame.Frame{merged}, nil
 }

@@ -89,7 +89,7 @@ func (s *Store) Narrow(ctx context.Context, a *schema.Archive, region frame.Regi
 	return narrowed, err
 }
 
-// Stretch is about how many rows lie in a span.
+// Stretch is about how many rows and bytes lie in a span.
 type Stretch = db.ListDensityRow
 
 // Density estimates how the rows around a finite region are spread over time. Stretches may overlap.

@@ -185,7 +185,7 @@ func (s *Store) prepare(requests ...*request) shipment {
 	}
 	for i := range sh.parcels {
 		p := &sh.parcels[i]
-		encoded, _ := s.encode(p.archive.ID, frame.LastWins, frames[p.archive.ID]) // only Refuse can fail
+		encoded, _ := s.encode(p.archive.ID, drafting{duplicates: frame.LastWins}, frames[p.archive.ID]) // only Refuse can fail
 		p.inline, p.changed = encoded.segments, encoded.footprint
 	}
 	return sh

@@ -38,6 +38,29 @@ func Overlay(frames ...*Frame) *Frame {
 	return merged
 }
 
+// InOrder reports whether each frame ends before the next starts. None may be empty.
+func InOrder(frames []*Frame) bool {
+	for i := 1; i < len(frames); i++ {
+		if before := frames[i-1]; !before.At(before.Len() - 1).Less(frames[i].At(0)) {
+			return false
+		}
+	}
+	return true
+}
+
+// Join concatenates frames that are InOrder, but leaves alone those that pass a test.
+func Join(frames []*Frame, alone func(*Frame) bool) (joined []*Frame) {
+	for len(frames) > 0 {
+		n := slices.IndexFunc(frames, alone)
+		if n < 0 {
+			n = len(frames)
+		}
+		n = max(n, 1)
+		joined, frames = append(joined, Overlay(frames[:n]...)), frames[n:]
+	}
+	return joined
+}
+
 // merger first works out where every row goes, and then copies one column at a time.
 type merger struct {
 	frames     []*Frame
@@ -58,13 +81,12 @@ type piece struct{ frame, from, to int32 }
 func (m *merger) times(p piece) []chrono.Time { return m.frames[p.frame].Times[p.from:p.to] }
 
 func (m *merger) place() {
-	total, ordered := 0, true
-	for i, f := range m.frames {
+	total := 0
+	for _, f := range m.frames {
 		total += f.Len()
-		ordered = ordered && (i == 0 || m.frames[i-1].At(m.frames[i-1].Len()-1).Less(f.At(0)))
 	}
 	m.merged.Times = make([]chrono.Time, 0, total)
-	if ordered {
+	if InOrder(m.frames) {
 		for i, f := range m.frames {
 			m.moves[i] = []move{{to: int32(m.merged.Len()), n: int32(f.Len())}}
 			for e, entity := range f.Entities {

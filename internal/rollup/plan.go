@@ -94,7 +94,8 @@ type load struct {
 	values float64
 }
 
-// weigh estimates the work of computing a finite region: the values that it reads, and those that carry makes up.
+// weigh estimates the work of computing a finite region: the values that it reads, which
+// take about a byte each unless they are constant, and those that carry makes up.
 func (s *Service) weigh(ctx context.Context, a *schema.Archive, region frame.Region) ([]load, error) {
 	var loads []load
 	plan := a.Rollup.Plan
@@ -108,7 +109,7 @@ func (s *Service) weigh(ctx context.Context, a *schema.Archive, region frame.Reg
 			return nil, err
 		}
 		for _, stretch := range stretches {
-			loads = append(loads, load{stretch.Span, float64(stretch.RowCount) * float64(1+len(reads(plan, source.Archive)))})
+			loads = append(loads, load{stretch.Span, float64(2*stretch.RowCount + stretch.Bytes)})
 		}
 		if source.Archive.Rollup != nil || !plan.LooksAround() {
 			continue

@@ -107,7 +107,7 @@ WHERE s.entities IS NULL;
 -- Rows by time, with the ends of segments rounded outwards to a grain of seconds.
 SELECT tstzrange(to_timestamp(floor(date_part('epoch', s.from_time) / @grain::float8) * @grain::float8),
                  to_timestamp((floor(date_part('epoch', s.to_time) / @grain::float8) + 1) * @grain::float8))::tstzrange AS span,
-       sum(s.row_count)::bigint AS row_count
+       sum(s.row_count)::bigint AS row_count, sum(octet_length(s.data))::bigint AS bytes
 FROM kalends.overlapping(@archive_id::bigint, @from_time::timestamptz, @to_time::timestamptz) s
 WHERE s.last_entity >= @first_entity::text
   AND (sqlc.narg(last_entity)::text IS NULL OR s.first_entity <= sqlc.narg(last_entity))
