@@ -68,8 +68,8 @@ type Chart struct {
 
 // ChartLine is the line of one entity.
 type ChartLine struct {
-	Entity string `json:"entity"`
-	plot.Line
+	Entity string       `json:"entity"`
+	Points []plot.Point `json:"points"`
 }
 
 // Draw reads a chart. A missing end of the range is that of the stored rows.
@@ -151,7 +151,7 @@ func (c *Charts) span(ctx context.Context, a *schema.Archive, request ChartReque
 	if a.Rollup != nil {
 		grid := a.Rollup.Grid
 		if span == chrono.Always && request.Points == 0 {
-			extent.From = max(extent.From, extent.To-chartBuckets*chrono.Time(grid.Size.Length().Microseconds()))
+			extent.From = max(extent.From, grid.Ceil(extent.To)-chartBuckets*chrono.Time(grid.Size.Length().Microseconds()))
 		}
 		extent.From = grid.Floor(extent.From)
 	}
@@ -242,7 +242,7 @@ func linesOf(rows frame.Stream, entities []string, column string, span chrono.Sp
 	}
 	lines := make([]ChartLine, len(entities))
 	for i, entity := range entities {
-		lines[i] = ChartLine{entity, tracers[entity].Line()}
+		lines[i] = ChartLine{entity, tracers[entity].Points()}
 	}
 	return lines, nil
 }

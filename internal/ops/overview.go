@@ -18,8 +18,8 @@ const (
 	overviewRows = 50
 	// recentCells is the length of a strip of recent coverage.
 	recentCells = 36
-	// listedTroubles is how many troubles are described. The rest are counted.
-	listedTroubles = 20
+	// ListedTroubles is how many troubles are worth showing in full. A stopped worker makes one of every rollup.
+	ListedTroubles = 5
 	// sheetReaders is how many calendars are read at once.
 	sheetReaders = 4
 )
@@ -51,8 +51,6 @@ type Trouble struct {
 type Health struct {
 	Status
 	Troubles []Trouble
-	// Unlisted counts the troubles that are left out.
-	Unlisted int
 }
 
 // Health returns that of what a name stands for, or for "" of everything.
@@ -73,8 +71,7 @@ func (o *Overviews) Health(ctx context.Context, name string) (Health, error) {
 		troubles = append(troubles, Trouble{Problem: problem, Job: isJob, State: states[problem.Name]})
 	}
 	troubles, err = o.addFailedCells(ctx, troubles, states)
-	listed := min(len(troubles), listedTroubles)
-	return Health{Status: status, Troubles: troubles[:listed], Unlisted: len(troubles) - listed}, err
+	return Health{status, troubles}, err
 }
 
 // addFailedCells finds what a status does not: a backfill that failed leaves its rollup active and on time.
@@ -85,7 +82,7 @@ func (o *Overviews) addFailedCells(ctx context.Context, troubles []Trouble, stat
 	}
 	for _, run := range failures {
 		at := slices.IndexFunc(troubles, func(t Trouble) bool { return t.Name == run.Pipeline })
-		if states[run.Pipeline] == "" || at >= listedTroubles {
+		if states[run.Pipeline] == "" || at >= ListedTroubles {
 			continue
 		}
 		sheet, err := o.calendars.Sheet(ctx, run.Pipeline, calendar.Coverage)
@@ -196,9 +193,6 @@ func totalsOf(archives []ArchiveStatus) (t Totals) {
 func (h Health) Chains(search string) []Level {
 	search = strings.ToLower(strings.TrimSpace(search))
 	troubled := map[string]bool{}
-	for _, problem := range h.Problems {
-		troubled[problem.Name] = true
-	}
 	for _, trouble := range h.Troubles {
 		troubled[trouble.Name] = true
 	}

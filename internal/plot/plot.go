@@ -16,12 +16,7 @@ type Point struct {
 	Count int     `json:"n"`
 }
 
-// Line is points in order of time.
-type Line struct {
-	Points []Point `json:"points"`
-}
-
-// Tracer builds a Line from values that come in order of time.
+// Tracer builds a line from values that come in order of time.
 type Tracer struct {
 	from, width chrono.Time
 	slot        chrono.Time
@@ -48,5 +43,5 @@ func (t *Tracer) Add(at chrono.Time, value float64) {
 	p.Low, p.High = min(p.Low, value), max(p.High, value)
 }
 
-// Line returns what has been added.
-func (t *Tracer) Line() Line { return Line{t.points} }
+// Points returns the line so far.
+func (t *Tracer) Points() []Point { return t.points }

@@ -2,15 +2,16 @@ package web
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/history"
+	"github.com/kalends/kalends/internal/history/datatype"
 	"github.com/kalends/kalends/internal/history/dp3"
 	"github.com/kalends/kalends/internal/ops"
 )
@@ -45,7 +46,7 @@ type entityView struct {
 	CreatedAt chrono.Time
 	Plain     []ops.AttributeHistory
 	Timelines []timeline
-	Axis      []tick
+	Shown     scale
 	// Columns are the attributes that any of the Snapshots has.
 	Columns   []*dp3.Attribute
 	Snapshots []history.Snapshot
@@ -74,23 +75,25 @@ func (p *Pages) entity(ctx context.Context, r *http.Request) (page, error) {
 		}
 	}
 	snapshots, err := p.entities.RecentSnapshots(ctx, entity, window, snapshotsPerPage+1)
-	if err == nil && len(master.Attributes) == 0 && len(snapshots) == 0 {
-		err = fault.NotFound.Errorf("there is no %s %.200q. It appears with its first datapoint", entity.Type.ID, entity.ID)
+	if err != nil {
+		return page{}, err
+	}
+	if len(master.Attributes) == 0 && len(snapshots) == 0 {
+		return page{}, fault.NotFound.Errorf("there is no %s %.200q. It appears with its first datapoint", entity.Type.ID, entity.ID)
 	}
 	view.addHistories(master, span, p.clock())
 	view.addSnapshots(snapshots)
-	return page{template: "entity.html", Title: entity.ID, Section: entitySection, View: view}, err
+	return page{template: "entity.html", Title: entity.ID, Section: entitySection, View: view}, nil
 }
 
 func (v *entityView) addHistories(master ops.MasterRecord, asked chrono.Span, now chrono.Time) {
 	v.CreatedAt = master.CreatedAt
-	scale := scaleOf(master.Attributes, asked, now)
-	v.Axis = scale.ticks()
+	v.Shown = scaleOf(master.Attributes, asked, now)
 	for _, attribute := range master.Attributes {
 		if attribute.Kind == dp3.Plain {
 			v.Plain = append(v.Plain, attribute)
 		} else {
-			v.Timelines = append(v.Timelines, newTimeline(attribute, scale))
+			v.Timelines = append(v.Timelines, newTimeline(attribute, v.Shown))
 		}
 	}
 }
@@ -115,18 +118,16 @@ func (entityView) Held(snapshot history.Snapshot, attribute *dp3.Attribute) []he
 	if values == "" {
 		return nil
 	}
-	var list []json.RawMessage
-	var confidences []float64
-	if json.Unmarshal([]byte(scores), &confidences) != nil || json.Unmarshal([]byte(values), &list) != nil || len(list) != len(confidences) {
-		confidence, err := strconv.ParseFloat(scores, 64)
-		if err != nil { // a plain attribute has none
-			confidence = 1
-		}
-		return []held{{values, percentIfPartial(confidence)}}
+	list, confidences := []string{values}, []string{scores}
+	if attribute.MultiValue && strings.HasPrefix(scores, "[") {
+		list, confidences = datatype.Items(values), datatype.Items(scores)
 	}
-	all := make([]held, len(list))
-	for i, value := range list {
-		all[i] = held{string(value), percentIfPartial(confidences[i])}
+	all := make([]held, min(len(list), len(confidences)))
+	for i := range all {
+		all[i].Value = list[i]
+		if confidence, err := strconv.ParseFloat(confidences[i], 64); err == nil { // a plain attribute has none
+			all[i].Confidence = percentIfPartial(confidence)
+		}
 	}
 	return all
 }

@@ -26,7 +26,8 @@ type alerts struct {
 }
 
 func alertsOf(ctx context.Context, health ops.Health) alerts {
-	return alerts{health.Troubles, health.Unlisted, mayWrite(ctx)}
+	listed := min(len(health.Troubles), ops.ListedTroubles)
+	return alerts{health.Troubles[:listed], len(health.Troubles) - listed, mayWrite(ctx)}
 }
 
 func (p *Pages) overview(ctx context.Context, r *http.Request) (page, error) {

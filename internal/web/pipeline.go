@@ -41,6 +41,14 @@ func (p *Pages) stored(ctx context.Context, kind ops.Kind, name string) (storedV
 	return storedView{name, health.Archives[0], definition, alertsOf(ctx, health), mayWrite(ctx)}, nil
 }
 
+// shownAt is the key that the address names, or else the month of the newest row, which may be years ago.
+func (v storedView) shownAt(r *http.Request) string {
+	if at := r.FormValue("at"); at != "" || v.Status.Last == nil {
+		return at
+	}
+	return v.Status.Last.Format(monthKey)
+}
+
 // Plottable lists the columns that a chart can draw.
 func (v storedView) Plottable() []frame.Field {
 	return slices.DeleteFunc(slices.Clone(v.Definition.Columns), func(f frame.Field) bool { return f.Type == frame.Text })
@@ -58,9 +66,8 @@ type activity struct {
 	Live, Recent []runView
 }
 
-func (p *Pages) activity(ctx context.Context, r *http.Request, view calendar.View, runs int32) (a activity, err error) {
+func (p *Pages) activity(ctx context.Context, name, at string, view calendar.View, runs int32) (a activity, err error) {
 	// Runs are read first: a page whose runs have all ended stops hurrying, so its cells must be no older.
-	name := r.PathValue("name")
 	live, err := p.listRuns(ctx, ops.RunFilter{Pipeline: name, Live: true})
 	if err != nil {
 		return a, err
@@ -76,7 +83,7 @@ func (p *Pages) activity(ctx context.Context, r *http.Request, view calendar.Vie
 	if err != nil {
 		return a, err
 	}
-	if a.Calendar, err = newCalendarView(sheet, view, r.FormValue("at")); err != nil || a.Calendar.Opened == nil {
+	if a.Calendar, err = newCalendarView(sheet, view, at); err != nil || a.Calendar.Opened == nil {
 		return a, err
 	}
 	a.Calendar.Opened.Runs, err = p.listRuns(ctx, ops.RunFilter{Pipeline: name, Cell: a.Calendar.Opened.Key, Limit: recentRuns})
@@ -118,28 +125,32 @@ func (v jobView) Purpose() string {
 }
 
 func (p *Pages) pipeline(ctx context.Context, r *http.Request) (page, error) {
-	shown := page{Title: r.PathValue("name"), Section: overviewSection}
-	activity, err := p.activity(ctx, r, calendar.Coverage, recentRuns)
-	if err != nil {
-		return shown, err
+	name := r.PathValue("name")
+	if slices.Contains(job.Names, job.Name(name)) {
+		return p.job(ctx, name, r.FormValue("at"))
 	}
-	name := activity.Calendar.Year.Pipeline // a job's full name, where the path has its short one
+	stored, err := p.stored(ctx, ops.Rollup, name)
+	if err != nil {
+		return page{}, err
+	}
+	activity, err := p.activity(ctx, name, stored.shownAt(r), calendar.Coverage, recentRuns)
+	if r.FormValue("at") == "" {
+		activity.Calendar.Opened = nil // a month is a cell of a monthly rollup, but nobody asked for it
+	}
+	return page{template: "rollup.html", Title: name, Section: overviewSection, Refresh: activity.refresh(), View: rollupView{stored, activity}}, err
+}
+
+func (p *Pages) job(ctx context.Context, name, at string) (page, error) {
+	activity, err := p.activity(ctx, name, at, calendar.Coverage, recentRuns)
+	if err != nil {
+		return page{}, err
+	}
 	health, err := p.overviews.Health(ctx, name)
 	if err != nil {
-		return shown, err
+		return page{}, err
 	}
-	shown.Refresh = activity.refresh()
-	if len(health.Archives) == 0 {
-		shown.template, shown.View = "job.html", jobView{health.Jobs[0], activity, name, alertsOf(ctx, health), mayWrite(ctx)}
-		return shown, nil
-	}
-	definition, err := p.definitions.Show(ctx, ops.Rollup, name)
-	if err != nil {
-		return shown, err
-	}
-	view := rollupView{storedView: storedView{name, health.Archives[0], definition, alertsOf(ctx, health), mayWrite(ctx)}, activity: activity}
-	shown.template, shown.View = "rollup.html", view
-	return shown, nil
+	view := jobView{health.Jobs[0], activity, name, alertsOf(ctx, health), mayWrite(ctx)}
+	return page{template: "job.html", Title: name, Section: overviewSection, Refresh: activity.refresh(), View: view}, nil
 }
 
 func (p *Pages) start(ctx context.Context, r *http.Request) (page, error) {
@@ -147,7 +158,7 @@ func (p *Pages) start(ctx context.Context, r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	activity, err := p.activity(ctx, r, calendar.Picker, runsPerPage)
+	activity, err := p.activity(ctx, stored.Name, stored.shownAt(r), calendar.Picker, runsPerPage)
 	refresh := activity.refresh()
 	activity.Recent = backfills(activity.Recent)
 	activity.Recent = activity.Recent[:min(len(activity.Recent), recentRuns)]

@@ -39,16 +39,19 @@ func (r runView) Over() string {
 	if r.From == nil || r.To == nil || r.Kind == calendar.JobRun {
 		return ""
 	}
-	from, to := phrase.Moment(r.From), phrase.Moment(r.To)
-	if len(from) == len(time.DateOnly) && len(to) == len(time.DateOnly) {
-		to = r.To.Add(-time.Second).Format(time.DateOnly)
-	} else if r.From.Format(time.DateOnly) == r.To.Format(time.DateOnly) {
-		from, to = r.From.Format("2006-01-02 15:04"), r.To.Format("15:04")
+	const minutes = "2006-01-02 15:04"
+	first, last := r.From.Format(time.DateOnly), r.To.Add(-time.Microsecond).Format(time.DateOnly)
+	wholeDays := phrase.Moment(r.From) == first && phrase.Moment(r.To) == r.To.Format(time.DateOnly)
+	switch {
+	case wholeDays && first == last:
+		return first
+	case wholeDays:
+		return first + " – " + last
+	case first == last:
+		return r.From.Format(minutes) + " – " + r.To.Format("15:04 MST")
+	default:
+		return r.From.Format(minutes) + " – " + r.To.Format(minutes+" MST")
 	}
-	if from == to {
-		return from
-	}
-	return from + " – " + to
 }
 
 // Origin says what started the run.

@@ -58,10 +58,8 @@ func (s scale) x(t chrono.Time) float64 {
 	return math.Round(10*timelineWidth*float64(min(max(t, s.From), s.To)-s.From)/float64(s.To-s.From)) / 10
 }
 
-// tick is a label of the time axis. They are evenly spaced, from its start to its end.
-type tick string
-
-func (s scale) ticks() []tick {
+// Ticks labels the axis at even steps, from its start to its end.
+func (s scale) Ticks() []string {
 	layout := "2 Jan 15:04"
 	switch length := s.To.Sub(s.From); {
 	case length > 60*chrono.Day:
@@ -69,9 +67,9 @@ func (s scale) ticks() []tick {
 	case length < 10*time.Minute:
 		layout = "2 Jan 15:04:05"
 	}
-	ticks := make([]tick, axisTicks+1)
+	ticks := make([]string, axisTicks+1)
 	for i := range ticks {
-		ticks[i] = tick((s.From + (s.To-s.From)/axisTicks*chrono.Time(i)).UTC().Format(layout))
+		ticks[i] = (s.From + (s.To-s.From)/axisTicks*chrono.Time(i)).UTC().Format(layout)
 	}
 	return ticks
 }
@@ -199,7 +197,7 @@ func newGraph(label string, intervals []ops.Interval, s scale, pick func(value s
 			tracer.Add(max(interval.T1, s.From), number)
 		}
 	}
-	points := tracer.Line().Points
+	points := tracer.Points()
 	if len(points) == 0 {
 		return graph{}, false
 	}

@@ -48,8 +48,8 @@ async function post(source, parameters, fail) {
   } catch (error) {
     fail(error.message);
   }
-  await refresh();
   busy.delete(source);
+  refresh();
 }
 
 on(document, "click", "button[data-post]", (_, button) => post(button, "", (text) => notify(text, { failure: true })));

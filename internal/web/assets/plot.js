@@ -66,11 +66,18 @@ export class Plot {
     const parts = stretches(points, this.chart.step);
     const path = (name, pieces) => svg("path", { class: name, d: pieces.map((piece) => `M${piece.join("L")}`).join("") });
     const dots = points.length <= dottedUpTo ? points : parts.filter((part) => part.length === 1).flat();
+    // A bucket that is still filling would look like a sudden fall.
+    const tail = parts.at(-1)?.length > 1 && this.#filling(points.at(-1)) ? [[parts.at(-1).at(-2), parts.at(-1).pop()]] : [];
     return svg("g", { "data-line": index },
       path("band", parts.map((part) => [...part.map((p) => at(p, p.high)), ...part.toReversed().map((p) => at(p, p.low))])),
       path("line", parts.map((part) => part.map((p) => at(p, p.v)))),
+      path("line filling", tail.map((part) => part.map((p) => at(p, p.v)))),
       path("dots", dots.map((p) => [at(p, p.v), at(p, p.v)])),
     );
+  }
+
+  #filling(point) {
+    return point.t + this.chart.step > Date.now();
   }
 
   // point shows the values nearest to a time, or none.
@@ -87,7 +94,7 @@ export class Plot {
       ...shown.map(({ index, p }) => svg("circle", { "data-line": index, cx: this.x(p.t), cy: this.y(p.v), r: 4 })),
     );
     this.tooltip.replaceChildren(
-      html("p", { class: "muted" }, this.clock.spell(this.#cursor, this.chart.step)),
+      html("p", { class: "muted" }, this.clock.spell(this.#cursor, this.chart.step), this.#filling(shown[0].p) ? ", so far" : ""),
       ...shown.map(({ entity, index, p }) => html("p", { "data-line": index }, html("span", {}, entity), html("b", {}, spellValue(p.v)),
         ...(p.n > 1 ? [html("small", {}, `mean of ${p.n}`)] : []))),
     );

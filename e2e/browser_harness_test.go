@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kalends/kalends/internal/testkit"
+)
+
+// browser is a tab of Chromium on a tenant's pages. An exception in a script, or a breach
+// of the Content-Security-Policy, fails the test.
+type browser struct {
+	t   testing.TB
+	ctx context.Context
+	url string
+}
+
+func (k *tenant) browser() *browser {
+	k.t.Helper()
+	// chromedp itself turns the sandbox off for root, and for nobody else.
+	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(k.t.Context()), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testkit.Program(k.t, "chromium")), chromedp.WindowSize(1280, 1400), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+	)...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	messages := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			if message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy") {
+				k.t.Errorf("the browser's console: %s", message)
+			}
+		}
+	})
+	k.t.Cleanup(func() {
+		closeTab()
+		stop()
+		listening.Wait()
+	})
+	return &browser{k.t, ctx, k.url}
+}
+
+func (b *browser) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, testkit.Patience)
+	defer cancel()
+	require.NoError(b.t, chromedp.Do(ctx, actions...))
+}
+
+func (b *browser) open(path string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(b.url + path))
+}
+
+// awaitValue waits until a script gives what a test wants. It may throw until then.
+func awaitValue[T any](b *browser, script string, wanted func(T) bool) T {
+	b.t.Helper()
+	for deadline := time.Now().Add(testkit.Patience); ; time.Sleep(50 * time.Millisecond) {
+		value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script))
+		if err == nil && wanted(value) {
+			return value
+		}
+		if time.Now().After(deadline) {
+			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+			b.t.Fatalf("gave up on %s\nIt gives %v, %v. The page says:\n%s", script, value, err, text)
+		}
+	}
+}
+
+// awaitText waits until an element holds some text, or a field has it as its value.
+func (b *browser) awaitText(selector, text string) {
+	b.t.Helper()
+	script := fmt.Sprintf(`(e => e.matches("input") ? e.value : e.textContent)(document.querySelector(%q))`, selector)
+	awaitValue(b, script, func(shown string) bool { return strings.Contains(shown, text) })
+}
+
+// awaitCount waits until a selector matches n elements.
+func (b *browser) awaitCount(selector string, n int) {
+	b.t.Helper()
+	awaitValue(b, fmt.Sprintf("document.querySelectorAll(%q).length", selector), func(found int) bool { return found == n })
+}
+
+// spot is a place in the window.
+type spot struct{ X, Y float64 }
+
+// find waits for an element that can be pressed, and returns its middle.
+func (b *browser) find(selector string) spot {
+	b.t.Helper()
+	return awaitValue(b, fmt.Sprintf(`(e => {
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getBoundingClientRect();
+		return {X: box.x + box.width / 2, Y: box.y + box.height / 2};
+	})(document.querySelector(%q))`, selector+":not(:disabled)"), func(at spot) bool { return at.X > 0 })
+}
+
+func (b *browser) click(selector string, modifiers ...chromedp.Modifier) {
+	b.t.Helper()
+	at := b.find(selector)
+	b.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ButtonModifiers(modifiers...)))
+}
+
+func (b *browser) drag(from, to spot) {
+	b.t.Helper()
+	b.do(
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, from.X, from.Y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, to.X, to.Y, chromedp.ButtonLeft),
+		chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, to.X, to.Y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
+	)
+}
+
+// press types keys into whatever has the focus.
+func (b *browser) press(keys string, modifiers ...chromedp.Modifier) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+}
+
+// run runs a script that must give true.
+func (b *browser) run(script string) {
+	b.t.Helper()
+	awaitValue(b, script, func(ok bool) bool { return ok })
+}
