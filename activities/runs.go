@@ -21,7 +21,8 @@ const (
 	// A run is compared with Temporal once nobody has seen it for settleAfter.
 	settleAfter = 20 * time.Second
 	settleBatch = 1000
-	describers  = 4
+	// callers is how many calls to Temporal one activity makes at once.
+	callers = 4
 )
 
 // Runs keeps the record of runs in step with their workflows.
@@ -127,6 +128,33 @@ func (r *Runs) countPass(ctx context.Context, rollup string, e Ending) (err erro
 	return err
 }
 
+// Crowd is many workflows of one type.
+type Crowd struct {
+	Type, Queue string
+	Memo        map[string]any
+	Members     []Member
+}
+
+// Member is one workflow of a Crowd.
+type Member struct {
+	ID    string
+	Input any
+}
+
+// StartCrowd starts those of some workflows that are not running, with no parent.
+func (r *Runs) StartCrowd(ctx context.Context, crowd Crowd) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(callers)
+	for _, member := range crowd.Members {
+		group.Go(func() error {
+			options := client.StartWorkflowOptions{ID: member.ID, TaskQueue: crowd.Queue, Memo: crowd.Memo, EnableEagerStart: true}
+			_, err := r.temporal.ExecuteWorkflow(ctx, options, crowd.Type, member.Input)
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 // SettleRuns ends the runs whose workflows have ended without saying so.
 func (r *Runs) SettleRuns(ctx context.Context) error {
 	runs, err := r.runs.Unseen(ctx, settleAfter, settleBatch)
@@ -139,7 +167,7 @@ func (r *Runs) SettleRuns(ctx context.Context) error {
 // Settle ends those of some live runs whose workflows have ended.
 func (r *Runs) Settle(ctx context.Context, runs []calendar.Run) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(describers)
+	group.SetLimit(callers)
 	for _, run := range runs {
 		group.Go(func() error {
 			outcome, cause, err := r.fate(ctx, run)

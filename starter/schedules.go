@@ -89,7 +89,7 @@ func (s *Schedules) timetable(ctx context.Context) (wanted timetable, err error)
 
 func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
 	ids, every := s.starter.ids, max(s.starter.settings.Tick.Round(time.Second), time.Second)
-	tick := s.options(ids.Tick(), workflows.RollupTick, workflows.TickInput{}, tickTimeout, every)
+	tick := s.options(ids.Tick(), workflows.RollupTick, tickTimeout, every)
 	tick.Spec, tick.TriggerImmediately = client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}, true
 	if err := call(ctx, func(ctx context.Context) error { return s.put(ctx, tick) }); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
 			if schedule == nil {
 				return s.remove(ctx, ids.Schedule(name))
 			}
-			options := s.options(ids.Schedule(name), workflows.Jobs[name], workflows.JobInput{}, 0, interval(schedule, s.starter.clock()))
+			options := s.options(ids.Schedule(name), workflows.Jobs[name], 0, interval(schedule, s.starter.clock()), workflows.JobInput{})
 			options.Spec = calendarSpec(schedule)
 			return s.put(ctx, options)
 		}))
@@ -109,11 +109,11 @@ func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
 }
 
 // options describes a schedule that skips a firing while the last one runs, and after an outage makes up for one at most.
-func (s *Schedules) options(id string, workflow, input any, timeout, interval time.Duration) client.ScheduleOptions {
+func (s *Schedules) options(id string, workflow any, timeout, interval time.Duration, input ...any) client.ScheduleOptions {
 	return client.ScheduleOptions{
 		ID: id, Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: max(interval, shortestCatchup),
 		Action: &client.ScheduleWorkflowAction{
-			ID: id, Workflow: workflow, Args: []any{input}, TaskQueue: s.starter.settings.TaskQueue,
+			ID: id, Workflow: workflow, Args: input, TaskQueue: s.starter.settings.TaskQueue,
 			WorkflowExecutionTimeout: timeout, Memo: workflows.Memo(calendar.BySchedule),
 		},
 	}
