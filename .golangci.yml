@@ -74,6 +74,9 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+      # Its kinds read as fault.NotFound.
+      - {path: internal/fault/, linters: [errname]}
 
 formatters:
   enable: [gofmt]
