@@ -44,28 +44,25 @@ func (q *Queries) GetLastChange(ctx context.Context, rollupID int64) (int64, err
 
 type InsertChangesParams struct {
 	RollupID int64
-	Entities []string
+	Entities []byte
 	Spans    chrono.Set
 }
 
 type InsertWidenedChangesParams struct {
 	RollupID   int64
-	Entities   []string
+	Entities   []byte
 	Spans      chrono.Set
 	Origin     *int64
 	RecordedAt chrono.Time
 }
 
 const listChainChanges = `-- name: ListChainChanges :many
-SELECT id, rollup_id, entities, spans, origin, recorded_at FROM kalends.changes
-WHERE rollup_id = ANY ($1::bigint[])
-  AND (entities IS NULL OR $2::text[] IS NULL OR entities && $2::text[])
-ORDER BY id
+SELECT id, rollup_id, entities, spans, origin, recorded_at FROM kalends.changes WHERE rollup_id = ANY ($1::bigint[]) ORDER BY id
 `
 
 // One statement, so that a change which a run is moving up the chain is seen on one level or the other.
-func (q *Queries) ListChainChanges(ctx context.Context, rollupIds []int64, entities []string) ([]KalendsChange, error) {
-	rows, err := q.db.Query(ctx, listChainChanges, rollupIds, entities)
+func (q *Queries) ListChainChanges(ctx context.Context, rollupIds []int64) ([]KalendsChange, error) {
+	rows, err := q.db.Query(ctx, listChainChanges, rollupIds)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 type KalendsChange struct {
 	ID         int64
 	RollupID   int64
-	Entities   []string
+	Entities   []byte
 	Spans      chrono.Set
 	Origin     *int64
 	RecordedAt chrono.Time

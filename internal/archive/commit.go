@@ -7,6 +7,7 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/segment"
 )
 
 // Head is an archive's row, as a commit holds it locked.
@@ -81,8 +82,9 @@ func recordChanges(ctx context.Context, q *db.Queries, ids []int64, parcels []pa
 			continue
 		}
 		for _, group := range changeGroups(p.changed) {
+			entities := segment.PackKeys(group.Entities)
 			for _, id := range rollups[p.archive.ID] {
-				changes = append(changes, db.InsertChangesParams{RollupID: id, Entities: group.Entities, Spans: group.Times})
+				changes = append(changes, db.InsertChangesParams{RollupID: id, Entities: entities, Spans: group.Times})
 			}
 		}
 	}

@@ -91,7 +91,7 @@ func (s *Service) Pending(ctx context.Context, a *schema.Archive) (frame.Region,
 	if a.Rollup.State == schema.Created {
 		return frame.Everything, nil
 	}
-	changes, err := s.q.ListChainChanges(ctx, []int64{a.ID}, nil)
+	changes, err := s.q.ListChainChanges(ctx, []int64{a.ID})
 	return regionOf(changes), err
 }
 

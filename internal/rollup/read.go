@@ -64,13 +64,10 @@ type fresh struct {
 // freshen finds that for the entities of a region.
 func (s *Service) freshen(ctx context.Context, a *schema.Archive, region frame.Region) (*fresh, error) {
 	f := &fresh{Service: s, entities: frame.Everything, changes: map[int64][]change{}, dirty: map[int64]frame.Region{}}
-	var few []string
 	if region.Others.Empty() {
-		if f.entities = frame.RegionOf(append([]string{}, region.Entities...), chrono.Always); len(region.Entities) <= 16 {
-			few = region.Entities
-		}
+		f.entities = frame.RegionOf(append([]string{}, region.Entities...), chrono.Always)
 	}
-	changes, err := s.q.ListChainChanges(ctx, slices.Collect(maps.Keys(chain(a, map[int64]*schema.Archive{}))), few)
+	changes, err := s.q.ListChainChanges(ctx, slices.Collect(maps.Keys(chain(a, map[int64]*schema.Archive{}))))
 	if err != nil {
 		return nil, err
 	}

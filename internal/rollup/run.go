@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/schema"
+	"github.com/kalends/kalends/internal/segment"
 )
 
 // RunOptions say who asks for a run.
@@ -210,7 +211,7 @@ func logReplacement(ctx context.Context, q *db.Queries, head archive.Head, times
 func addChanges(ctx context.Context, q *db.Queries, a *schema.Archive, region frame.Region) (err error) {
 	var rows []db.InsertChangesParams
 	for _, group := range region.Groups() {
-		rows = append(rows, db.InsertChangesParams{RollupID: a.ID, Entities: group.Entities, Spans: group.Times})
+		rows = append(rows, db.InsertChangesParams{RollupID: a.ID, Entities: segment.PackKeys(group.Entities), Spans: group.Times})
 	}
 	if len(rows) > 0 {
 		_, err = q.InsertChanges(ctx, rows)

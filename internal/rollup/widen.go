@@ -1,8 +1,8 @@
 package rollup
 
 import (
+	"bytes"
 	"context"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/postgres"
 	"github.com/kalends/kalends/internal/schema"
+	"github.com/kalends/kalends/internal/segment"
 )
 
 type change = db.KalendsChange
@@ -24,10 +25,11 @@ func regionOf(changes []change) frame.Region {
 	for len(changes) > 0 {
 		// A steady sender's changes all list the same entities.
 		entities, spans := changes[0].Entities, []chrono.Span(nil)
-		for ; len(changes) > 0 && slices.Equal(changes[0].Entities, entities); changes = changes[1:] {
+		for ; len(changes) > 0 && bytes.Equal(changes[0].Entities, entities); changes = changes[1:] {
 			spans = append(spans, changes[0].Spans...)
 		}
-		regions = append(regions, frame.RegionOf(entities, spans...))
+		// A list that cannot be read stands for all entities, which is never too few.
+		regions = append(regions, frame.RegionOf(segment.UnpackKeys(entities), spans...))
 	}
 	return frame.UnionOf(regions...)
 }
@@ -114,7 +116,7 @@ func storeWidened(ctx context.Context, q *db.Queries, oldest change, reached fra
 	add := func(region frame.Region, origin int64, recorded chrono.Time) {
 		for _, group := range region.Groups() {
 			rows = append(rows, db.InsertWidenedChangesParams{
-				RollupID: oldest.RollupID, Entities: group.Entities, Spans: group.Times, Origin: &origin, RecordedAt: recorded,
+				RollupID: oldest.RollupID, Entities: segment.PackKeys(group.Entities), Spans: group.Times, Origin: &origin, RecordedAt: recorded,
 			})
 		}
 	}

@@ -33,6 +33,23 @@ func appendTexts(dst []byte, texts []string) []byte {
 	return endBlock(dst, start)
 }
 
+// PackKeys encodes a list of entities that is stored outside a segment. It gives nil for none.
+func PackKeys(keys []string) []byte {
+	if len(keys) == 0 {
+		return nil
+	}
+	return appendTexts(make([]byte, 0, 16+4*len(keys)), keys)
+}
+
+// UnpackKeys reads what PackKeys wrote. It gives nil for anything else.
+func UnpackKeys(data []byte) []string {
+	r := reader{data, new(bool)}
+	if keys := r.texts(); !r.failed() && len(keys) > 0 {
+		return keys
+	}
+	return nil
+}
+
 // reader takes bytes apart. After any malformed input it, and every reader that it made or was
 // made from, has failed and returns zeros, so callers check once, at the end.
 type reader struct {

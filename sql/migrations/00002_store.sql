@@ -82,7 +82,8 @@ CREATE TABLE kalends.labels (
 CREATE TABLE kalends.changes (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     rollup_id   bigint NOT NULL,
-    entities    text[],
+    -- The format is that of texts in docs/storage-format.md: a fifth of an array, and rarely toasted.
+    entities    bytea,
     spans       tstzmultirange NOT NULL,
     -- NULL as a write records it. Once a pass has widened it to all the buckets that it
     -- reaches, the id of the oldest change that went into it.

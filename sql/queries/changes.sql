@@ -12,10 +12,7 @@ SELECT * FROM kalends.changes WHERE rollup_id = @rollup_id AND origin IS NOT NUL
 
 -- name: ListChainChanges :many
 -- One statement, so that a change which a run is moving up the chain is seen on one level or the other.
-SELECT * FROM kalends.changes
-WHERE rollup_id = ANY (@rollup_ids::bigint[])
-  AND (entities IS NULL OR sqlc.narg(entities)::text[] IS NULL OR entities && sqlc.narg(entities)::text[])
-ORDER BY id;
+SELECT * FROM kalends.changes WHERE rollup_id = ANY (@rollup_ids::bigint[]) ORDER BY id;
 
 -- name: SubtractChanges :one
 -- Takes time out of changes, and counts those that were still there. The caller holds the rollup's row.
