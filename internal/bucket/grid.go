@@ -89,6 +89,18 @@ func (g Grid) CoverSet(set chrono.Set) chrono.Set {
 	return covered
 }
 
+// Partitions returns the cells in which a calendar shows these buckets: hours, days or months.
+func (g Grid) Partitions() Grid {
+	switch {
+	case g.Size.Length() < chrono.Day:
+		return Grid{Size: Size{Fixed: time.Hour}}
+	case g.Size.Unit == Month || g.Size.Unit == Quarter || g.Size.Unit == Year:
+		return Grid{Size: Size{Unit: Month}, Zone: g.Zone}
+	default:
+		return Grid{Size: Size{Unit: Day}, Zone: g.Zone}
+	}
+}
+
 // Length returns the usual length of a bucket.
 func (s Size) Length() time.Duration {
 	switch s.Unit {

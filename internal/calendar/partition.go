@@ -43,13 +43,13 @@ type Partitions struct {
 
 // RollupPartitions returns the partitions of a rollup with buckets of a size, in a zone.
 func RollupPartitions(size bucket.Size, zone *time.Location) Partitions {
-	switch {
-	case size.Length() < chrono.Day:
-		return Partitions{Hourly, time.UTC}
-	case size.Unit == bucket.Month || size.Unit == bucket.Quarter || size.Unit == bucket.Year:
+	switch (bucket.Grid{Size: size}).Partitions().Size.Unit {
+	case bucket.Month:
 		return Partitions{Monthly, zone}
-	default:
+	case bucket.Day:
 		return Partitions{Daily, zone}
+	default:
+		return Partitions{Hourly, time.UTC}
 	}
 }
 

@@ -40,18 +40,6 @@ func (s *Service) Coverage(ctx context.Context, name string) (Coverage, error) {
 	return c, nil
 }
 
-// partitions returns the grid on which Filled is kept.
-func partitions(g bucket.Grid) bucket.Grid {
-	switch length := g.Size.Length(); {
-	case length < chrono.Day:
-		return bucket.Grid{Size: bucket.Size{Fixed: time.Hour}}
-	case g.Size.Unit == "" || length <= 7*chrono.Day:
-		return bucket.Grid{Size: bucket.Size{Unit: bucket.Day}, Zone: g.Zone}
-	default:
-		return bucket.Grid{Size: bucket.Size{Unit: bucket.Month}, Zone: g.Zone}
-	}
-}
-
 // withRows adds the partitions in which a frame has rows to a set.
 func withRows(filled chrono.Set, f *frame.Frame, g bucket.Grid) chrono.Set {
 	for e := range f.Entities {
@@ -62,7 +50,7 @@ func withRows(filled chrono.Set, f *frame.Frame, g bucket.Grid) chrono.Set {
 		var own chrono.Set
 		for _, t := range f.Times[from:to] {
 			if t.Add(g.Size.Length()) > own.Hull().To || own.Empty() || g.Size.Unit != "" {
-				own = own.Extend(partitions(g).Cover(g.Of(t)))
+				own = own.Extend(g.Partitions().Cover(g.Of(t)))
 			}
 		}
 		filled = filled.Union(own)

@@ -150,7 +150,7 @@ func (r *run) rows(ctx context.Context) frame.Stream {
 // findEmptied finds the partitions that had rows, and will have none.
 func (r *run) findEmptied(ctx context.Context) error {
 	grid := r.archive.Rollup.Grid
-	doubtful := partitions(grid).CoverSet(r.region.Times()).Intersect(r.view.standings[r.archive.ID].Filled).Subtract(r.filled)
+	doubtful := grid.Partitions().CoverSet(r.region.Times()).Intersect(r.view.standings[r.archive.ID].Filled).Subtract(r.filled)
 	var others chrono.Set
 	for f, err := range r.store.Scan(ctx, r.archive, frame.RegionOf(nil, grid.CoverSet(doubtful)...).Subtract(r.region), []string{}) {
 		if err != nil {
