@@ -60,7 +60,7 @@ func roundDigits(v float64, digits int) float64 {
 		return v
 	}
 	power := math.Pow10(max(decimals, 0))
-	return math.RoundToEven(v*power)/power + 0 //nolint:staticcheck // adding zero turns -0 into 0
+	return math.RoundToEven(v*power)/power + 0 // adding zero turns -0 into 0
 }
 
 // int128 is an exact sum: of integers, or of decimals in billionths.

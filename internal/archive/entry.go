@@ -172,7 +172,7 @@ func unreadable(a *schema.Archive, e *entry, err error) error {
 	if err == nil {
 		return nil
 	}
-	from, to := e.FromTime.Format(a.Zone), chrono.Time(second(e.ToTime)+1e6).Format(a.Zone)
+	from, to := e.FromTime.Format(a.Zone), (second(e.ToTime) + 1e6).Format(a.Zone)
 	where := fmt.Sprintf("segment %d of %q (entities %q to %q, %s to %s)", e.ID, a.Name, e.FirstEntity, e.LastEntity, from, to)
 	switch {
 	case !errors.Is(err, segment.ErrDamaged):

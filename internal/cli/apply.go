@@ -144,7 +144,7 @@ func readConfigFile(stdin io.Reader, name string) (config.File, error) {
 	if name == "-" {
 		name = "stdin"
 	} else {
-		file, err := os.Open(name) //nolint:gosec // the user names it
+		file, err := os.Open(name) // the user names it
 		if err != nil {
 			return config.File{}, err
 		}

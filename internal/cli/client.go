@@ -52,5 +52,5 @@ func confirm(cmd *cobra.Command, what string) error {
 // isTerminal takes a command's input or output.
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // a descriptor is small
+	return ok && term.IsTerminal(int(file.Fd())) // a descriptor is small
 }

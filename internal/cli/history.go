@@ -36,7 +36,7 @@ A file with a bad line loads nothing. Datapoints that the records hold already a
 func replay(cmd *cobra.Command, path string) error {
 	in := api.ReplayInput{Name: "stdin", Upload: api.Upload{Content: cmd.InOrStdin(), ContentType: "application/octet-stream"}}
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user names it
+		file, err := os.Open(path) // the user names it
 		if err != nil {
 			return err
 		}

@@ -105,7 +105,7 @@ func importFile(cmd *cobra.Command, request ops.ImportRequest, path string) (ops
 	request.File = inputName(path)
 	content, size := cmd.InOrStdin(), int64(-1)
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user's own choice
+		file, err := os.Open(path) // the user's own choice
 		if err != nil {
 			return ops.Imported{}, err
 		}

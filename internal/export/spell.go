@@ -31,7 +31,7 @@ func appendNumber(out []byte, v float64) []byte {
 			if math.Signbit(v) {
 				out = append(out, '-')
 			}
-			return appendScaled(out, uint64(scaled)) //nolint:gosec // not negative
+			return appendScaled(out, uint64(scaled)) // not negative
 		}
 	}
 	if size < 1e-6 || size >= 1e21 {

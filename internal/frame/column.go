@@ -67,7 +67,7 @@ func (c *Column) Has(row int) bool { return c != nil && c.Cell(row) == Value }
 
 // Numbers returns a number column's words as the floats that they are, without a copy.
 func (c *Column) Numbers() []float64 {
-	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(c.Words))), len(c.Words)) //nolint:gosec // same size, no pointers
+	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(c.Words))), len(c.Words)) // same size, no pointers
 }
 
 // Float returns a row's value as a float, for any type but text.
@@ -91,7 +91,7 @@ func (c *Column) AppendInteger(v int64) {
 
 // AppendNumber adds a row with a number, or with a gap if the number is not finite.
 func (c *Column) AppendNumber(v float64) {
-	if v-v != 0 { //nolint:staticcheck // true for NaN and the infinities alone
+	if v-v != 0 { // true for NaN and the infinities alone
 		c.AppendBlank(Gap)
 		return
 	}
@@ -150,7 +150,7 @@ func (c *Column) Blank() bool { return c.count(Absent) == c.Len() }
 func (c *Column) Dense() bool { return c.count(Value) == len(c.Cells) }
 
 func (c *Column) count(cell Cell) int {
-	return bytes.Count(unsafe.Slice((*byte)(unsafe.SliceData(c.Cells)), len(c.Cells)), []byte{byte(cell)}) //nolint:gosec // a Cell is a byte
+	return bytes.Count(unsafe.Slice((*byte)(unsafe.SliceData(c.Cells)), len(c.Cells)), []byte{byte(cell)}) // a Cell is a byte
 }
 
 // tidy drops Cells if it says nothing, and the texts that no row uses if they are most.

@@ -85,7 +85,7 @@ func Ahead(stream Stream) Stream {
 		}()
 		defer func() {
 			close(stop)
-			for range items { //nolint:revive // waits for the reader to end
+			for range items { // waits for the reader to end
 			}
 		}()
 		for next := range items {

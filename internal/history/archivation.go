@@ -170,7 +170,7 @@ func deleteRaw(ctx context.Context, q *db.Queries, ids []int64, cut chrono.Time)
 		deleted.Datapoints += old.datapoints
 		return q.TrimRawChunk(ctx, db.TrimRawChunkParams{
 			ID: id, Earliest: recent.starts.From, Lines: chunkEncoder.EncodeAll(recent.lines, nil),
-			Datapoints: int32(recent.datapoints), //nolint:gosec // fewer than the chunk had
+			Datapoints: int32(recent.datapoints), // fewer than the chunk had
 		})
 	})
 	return deleted.Datapoints, err

@@ -166,7 +166,7 @@ func (s *samples) add(d *datapoint.Datapoint) error {
 		if err := archive.CheckEntity(d.Key); err != nil {
 			return &dp3.FieldError{Field: "id", Cause: err}
 		}
-		key = int32(len(s.Keys)) //nolint:gosec // a batch is limited
+		key = int32(len(s.Keys)) // a batch is limited
 		s.keys[d.Key], s.Keys = key, append(s.Keys, d.Key)
 	}
 	chunk := datapoint.Chunk{Starts: []chrono.Time{d.T1}, Series: map[string][]string{d.Attribute.ID: {d.Value}}}

@@ -30,7 +30,7 @@ func mark(dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	file, err := os.Create(filepath.Join(dir, File)) //nolint:gosec // the operator configures the directory
+	file, err := os.Create(filepath.Join(dir, File)) // the operator configures the directory
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (e *Encoder) Append(dst []byte, f *frame.Frame) []byte {
 }
 
 func timeWords(times []chrono.Time) []int64 {
-	return unsafe.Slice((*int64)(unsafe.SliceData(times)), len(times)) //nolint:gosec // a Time is an int64
+	return unsafe.Slice((*int64)(unsafe.SliceData(times)), len(times)) // a Time is an int64
 }
 
 func (e *Encoder) appendColumn(dst []byte, c *frame.Column) []byte {

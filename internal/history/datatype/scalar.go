@@ -89,7 +89,7 @@ func Number(x float64) string {
 func ipAddress(kind Kind, raw jsontext.Value, text string) (netip.Addr, bool) {
 	if kind == IPv4 && raw.Kind() == '0' {
 		n, err := strconv.ParseUint(text, 10, 32)
-		return netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)}), err == nil //nolint:gosec // one byte each
+		return netip.AddrFrom4([4]byte{byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)}), err == nil // one byte each
 	}
 	address, err := netip.ParseAddr(text)
 	return address, err == nil && address.Is4() == (kind == IPv4) && address.Zone() == ""

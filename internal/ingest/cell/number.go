@@ -87,7 +87,7 @@ func divide(a, b uint64) float64 {
 	if remainder != 0 {
 		quotient |= 1
 	}
-	scale := math.Float64frombits(uint64(1023+shiftB-shiftA-63) << 52) //nolint:gosec // a small positive exponent
+	scale := math.Float64frombits(uint64(1023+shiftB-shiftA-63) << 52) // a small positive exponent
 	return float64(quotient) * scale
 }
 

@@ -45,7 +45,7 @@ func Trim(text []byte) []byte {
 
 // View returns text as a string without a copy. The string must not outlive the bytes.
 func View(text []byte) string {
-	return unsafe.String(unsafe.SliceData(text), len(text)) //nolint:gosec // see above
+	return unsafe.String(unsafe.SliceData(text), len(text)) // see above
 }
 
 // IsGap reports whether a cell of any column but a text column says "no value".

@@ -102,7 +102,7 @@ func (p *parser) row() error {
 		s := &p.steps[i]
 		if s.kind == number {
 			if value, end := cell.Scan(p.data, p.at, p.mark); end > p.at && p.passIfEnd(end) {
-				p.b.SetWord(s.Field, int64(math.Float64bits(value))) //nolint:gosec // the bits as they are
+				p.b.SetWord(s.Field, int64(math.Float64bits(value))) // the bits as they are
 				continue
 			}
 		} else if s.kind == integer {

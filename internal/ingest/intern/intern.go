@@ -64,7 +64,7 @@ func (t *Table) find(text []byte) (int32, bool) {
 			t.index = make(map[string]int32, len(t.Texts))
 		}
 		for i, known := range t.Texts {
-			t.index[known] = int32(i) //nolint:gosec // a batch is far smaller
+			t.index[known] = int32(i) // a batch is far smaller
 		}
 	}
 	index, found := t.index[string(text)]
@@ -78,7 +78,7 @@ func (t *Table) add(text []byte) int32 {
 	}
 	from := t.slab.Len()
 	t.slab.Write(text)
-	kept, index := t.slab.String()[from:], int32(len(t.Texts)) //nolint:gosec // a batch is far smaller
+	kept, index := t.slab.String()[from:], int32(len(t.Texts)) // a batch is far smaller
 	t.Texts, t.next = append(t.Texts, kept), append(t.next, index)
 	if len(t.index) > 0 {
 		t.index[kept] = index

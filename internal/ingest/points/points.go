@@ -154,10 +154,10 @@ type Value struct {
 
 // Number returns a Value that is a number.
 func Number(column int, number float64) Value {
-	return Value{Column: column, Type: frame.Number, Word: int64(math.Float64bits(number))} //nolint:gosec // the bits as they are
+	return Value{Column: column, Type: frame.Number, Word: int64(math.Float64bits(number))} // the bits as they are
 }
 
-func (v Value) number() float64 { return math.Float64frombits(uint64(v.Word)) } //nolint:gosec // the bits as they are
+func (v Value) number() float64 { return math.Float64frombits(uint64(v.Word)) } // the bits as they are
 
 // Add adds a row. The error is for the request as a whole.
 func (s Series) Add(at chrono.Time, values ...Value) error {

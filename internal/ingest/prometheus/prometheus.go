@@ -128,7 +128,7 @@ func addSample(series points.Series, column int, message []byte) error {
 	if err != nil {
 		return err
 	}
-	return series.Add(stamp.Count(int64(millis), time.Millisecond), points.Number(column, math.Float64frombits(value))) //nolint:gosec // two's complement
+	return series.Add(stamp.Count(int64(millis), time.Millisecond), points.Number(column, math.Float64frombits(value))) // two's complement
 }
 
 // field is a field of a protobuf message, with whichever of the two its wire type has.

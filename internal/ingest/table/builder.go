@@ -82,7 +82,7 @@ func (b *Builder) SetNumber(f *Field, value float64) {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		b.SetGap(f)
 	} else {
-		b.SetWord(f, int64(math.Float64bits(value))) //nolint:gosec // the bits as they are
+		b.SetWord(f, int64(math.Float64bits(value))) // the bits as they are
 	}
 }
 

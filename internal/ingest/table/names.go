@@ -165,5 +165,5 @@ func (l *Layout) shapeOfColumn(samples [][][]byte, column int) stamp.Shape {
 		}
 	}
 	votes[stamp.Other] /= 3
-	return stamp.Shape(slices.Index(votes[:], slices.Max(votes[:]))) //nolint:gosec // an index of votes
+	return stamp.Shape(slices.Index(votes[:], slices.Max(votes[:]))) // an index of votes
 }
