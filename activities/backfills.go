@@ -101,7 +101,7 @@ func (r *Rollups) OpenBucket(ctx context.Context, req Request) error {
 	case err != nil:
 		return err
 	case preview.Asked == 0:
-		return fault.Invalid.Errorf("rollup %q has no bucket at %s: that is before its start or after today. \"kalends calendar %s\" shows its time",
+		return fault.Invalid.Errorf("rollup %q has no bucket at %s: that is before its start or after today. `kalends calendar %s` shows its time",
 			a.Name, span.From.Format(a.Zone), a.Name)
 	case preview.Spans.Empty() && preview.NotDue > 0:
 		return fault.Conflict.Errorf("that bucket of rollup %q is not due until its end and its lag have passed. A pass will compute it then", a.Name)

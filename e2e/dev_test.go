@@ -42,7 +42,7 @@ func TestDevStopsCleanlyAndComesBackAfterAKill(t *testing.T) {
 	require.NotContains(t, dev.log(), password)
 	require.Contains(t, send(t, http.DefaultClient, "GET", env["KALENDS_TEMPORAL_UI_URL"]+"/api/v1/namespaces", "").body, `"default"`)
 
-	require.Contains(t, s.fail(1, "dev", "--listen", "127.0.0.1:0"), `another "kalends dev" is using .kalends`)
+	require.Contains(t, s.fail(1, "dev", "--listen", "127.0.0.1:0"), "another `kalends dev` is using .kalends")
 	require.FileExists(t, envFile, "the refused one leaves the running one alone")
 
 	_, err = testkit.Connect(t, env["KALENDS_DATABASE_URL"]).Exec(t.Context(), "CREATE TABLE kept AS SELECT 42 AS answer")

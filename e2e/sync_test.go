@@ -117,7 +117,7 @@ func TestSyncSaysWhatItWaitsFor(t *testing.T) {
 
 	k.run("rollup", "disable", "pumps_daily")
 	said := k.fail(1, "sync", "pumps_monthly")
-	require.Contains(t, said, `Run "kalends rollup activate pumps_daily"`)
+	require.Contains(t, said, "Run `kalends rollup activate pumps_daily`")
 	require.Contains(t, said, `rollup "pumps_monthly" cannot be current while its source "pumps_daily" is not`)
 }
 

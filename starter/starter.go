@@ -150,7 +150,7 @@ func (s *Starter) Cancel(ctx context.Context, run calendar.Run) error {
 func (s *Starter) steer(ctx context.Context, run calendar.Run, send func(context.Context) error) error {
 	err := call(ctx, send)
 	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
-		return fault.Conflict.Errorf("the workflow of run %d has already ended. \"kalends runs show %[1]d\" will say how", run.ID)
+		return fault.Conflict.Errorf("the workflow of run %d has already ended. `kalends runs show %[1]d` will say how", run.ID)
 	}
 	return err
 }
@@ -179,7 +179,7 @@ func (s *Starter) CheckWorkers(ctx context.Context) error {
 	if err != nil || polled {
 		return err
 	}
-	return fault.Overloaded.Errorf("no worker is running on the task queue %q. Start one with \"kalends worker\": the work is queued for it", s.settings.TaskQueue)
+	return fault.Overloaded.Errorf("no worker is running on the task queue %q. Start one with `kalends worker`: the work is queued for it", s.settings.TaskQueue)
 }
 
 // URL returns a workflow's page in the Temporal Web UI, or "" if there is no UI.

@@ -57,7 +57,7 @@ func (c *Client) send(ctx context.Context, route Route, in any) (*http.Response,
 
 func (c *Client) unreachable(err error) error {
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
-		return fmt.Errorf("no kalends server answers at %s (%w). Start one with \"kalends dev\", or set KALENDS_URL", c.Address(), dial.Err)
+		return fmt.Errorf("no kalends server answers at %s (%w). Start one with `kalends dev`, or set KALENDS_URL", c.Address(), dial.Err)
 	}
 	return fmt.Errorf("the request to %s broke off: %w", c.Address(), errors.Unwrap(err))
 }

@@ -142,7 +142,7 @@ func influxQuery(w http.ResponseWriter, req *http.Request) {
 		databases := series{Name: "databases", Columns: []string{"name"}, Values: [][]string{{cmp.Or(req.FormValue("db"), "kalends")}}}
 		influxReply(w, http.StatusOK, map[string][]result{"results": {{Series: []series{databases}}}})
 	default:
-		influxReply(w, http.StatusBadRequest, map[string]string{"error": `kalends takes InfluxDB's writes, but not its queries. Use "kalends query" or SQL`})
+		influxReply(w, http.StatusBadRequest, map[string]string{"error": "kalends takes InfluxDB's writes, but not its queries. Use `kalends query` or SQL"})
 	}
 }
 

@@ -141,7 +141,7 @@ func TestClientExplainsAWrongAddress(t *testing.T) {
 
 	other.Close()
 	_, err = route.Call(t.Context(), client, api.None{})
-	require.ErrorContains(t, err, `Start one with "kalends dev"`)
+	require.ErrorContains(t, err, "Start one with `kalends dev`")
 	require.NotContains(t, err.Error(), "secret")
 
 	_, err = route.Call(t.Context(), &api.Client{URL: "localhost:8470"}, api.None{})

@@ -80,9 +80,9 @@ func (c *Calendar) Active(ctx context.Context, name string) (*schema.Archive, er
 	}
 	next := "Run"
 	if a.Rollup.State == schema.Failed {
-		next = "\"kalends status " + name + "\" shows why. Mend that, then run"
+		next = "`kalends status " + name + "` shows why. Mend that, then run"
 	}
-	return nil, fault.Conflict.Errorf("rollup %q is not active: its state is %s. %s \"kalends rollup activate %s\"", name, a.Rollup.State, next, name)
+	return nil, fault.Conflict.Errorf("rollup %q is not active: its state is %s. %s `kalends rollup activate %s`", name, a.Rollup.State, next, name)
 }
 
 // Sheet reads the state of all of a pipeline's partitions, in three queries.

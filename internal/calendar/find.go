@@ -21,7 +21,7 @@ const keptFor = 30 * chrono.Day
 func (r *Runs) Get(ctx context.Context, id int64) (Run, error) {
 	row, err := r.queries.Run(ctx, id)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return Run{}, fault.NotFound.Errorf("there is no run %d. \"kalends runs list\" shows the runs", id)
+		return Run{}, fault.NotFound.Errorf("there is no run %d. `kalends runs list` shows the runs", id)
 	}
 	return runOf(row), err
 }

@@ -58,7 +58,7 @@ func sayPlan(cmd *cobra.Command, plan ops.Backfill) {
 	switch {
 	case plan.Run != nil:
 		say(cmd, "Started run %d: %s.", plan.Run.ID, plan.Summary)
-		note(cmd, "\"kalends runs show %d --wait\" follows it.", plan.Run.ID)
+		note(cmd, "`kalends runs show %d --wait` follows it.", plan.Run.ID)
 	case plan.Queued > 0:
 		say(cmd, "Would queue %s.", plan.Summary)
 	case plan.Asked == 0:

@@ -135,7 +135,7 @@ func steerCommand(verb, short string, route api.Endpoint[api.RunID, ops.Run], do
 func callOnRun(cmd *cobra.Command, route api.Endpoint[api.RunID, ops.Run], typed string) (ops.Run, error) {
 	id, err := strconv.ParseInt(typed, 10, 64)
 	if err != nil {
-		return ops.Run{}, wrongCall("%q is not the number of a run. \"kalends runs list\" shows them", typed)
+		return ops.Run{}, wrongCall("%q is not the number of a run. `kalends runs list` shows them", typed)
 	}
 	return route.Call(cmd.Context(), client(), api.RunID{ID: id})
 }
@@ -150,7 +150,7 @@ func awaitRun(cmd *cobra.Command, run ops.Run) error {
 	for latest, err := range api.FollowRunRoute.Follow(cmd.Context(), client(), api.RunID{ID: run.ID}) {
 		if err != nil {
 			_ = bar.Clear() // a bar that cannot be drawn changes no result
-			note(cmd, "Run %d has not been stopped. \"kalends runs show %[1]d --wait\" follows it again.", run.ID)
+			note(cmd, "Run %d has not been stopped. `kalends runs show %[1]d --wait` follows it again.", run.ID)
 			return err
 		}
 		if latest.State == calendar.Deferred && latest.Error != run.Error {

@@ -60,7 +60,7 @@ func (s *processSettings) databaseFlag(cmd *cobra.Command) {
 
 func (s *processSettings) needDatabase() error {
 	if s.DatabaseURL == "" {
-		return wrongCall(`no database is named. Set KALENDS_DATABASE_URL, or run "kalends dev", which brings its own`)
+		return wrongCall("no database is named. Set KALENDS_DATABASE_URL, or run `kalends dev`, which brings its own")
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ It exits with 1 if one of them fails, or is in the state failed.`,
 			}
 			_ = bar.Finish()
 			if last.Rollups == 0 {
-				note(cmd, "There is no active rollup. \"kalends apply\" defines some.")
+				note(cmd, "There is no active rollup. `kalends apply` defines some.")
 			} else {
 				note(cmd, "%s current.", phrase.Count(last.Current, "rollup"))
 			}

@@ -101,7 +101,7 @@ func (s *Stack) claim() error {
 		return err
 	}
 	if !locked {
-		return fault.Conflict.Errorf("another \"kalends dev\" is using %s. Stop it, or give this one its own --dir", s.dir)
+		return fault.Conflict.Errorf("another `kalends dev` is using %s. Stop it, or give this one its own --dir", s.dir)
 	}
 	s.onStop(lock.Unlock)
 	s.onStop(s.withdraw)

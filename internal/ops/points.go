@@ -71,7 +71,7 @@ func (p *Points) write(ctx context.Context, parse func(*points.Set) error) error
 	case set.Refused > 0:
 		return fault.Invalid.Errorf("%w: %w; dropped=%d", ErrPartialWrite, set.Reason, set.Refused+written.Expired)
 	case written.Expired > 0:
-		return fault.Invalid.Errorf("%w: points beyond retention policy, which \"kalends archive restore\" can reopen; dropped=%d", ErrPartialWrite, written.Expired)
+		return fault.Invalid.Errorf("%w: points beyond retention policy, which `kalends archive restore` can reopen; dropped=%d", ErrPartialWrite, written.Expired)
 	default:
 		return nil
 	}

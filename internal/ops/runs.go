@@ -140,7 +140,7 @@ func (r *Runs) Resume(ctx context.Context, id int64) (Run, error) { return r.set
 func (r *Runs) setPaused(ctx context.Context, id int64, paused bool) (Run, error) {
 	return r.steer(ctx, id, func(run calendar.Run) error {
 		if run.Kind != calendar.BackfillRun {
-			return fault.Conflict.Errorf("run %d is a %s, and only a backfill pauses. \"kalends runs cancel %[1]d\" stops it", id, run.Kind)
+			return fault.Conflict.Errorf("run %d is a %s, and only a backfill pauses. `kalends runs cancel %[1]d` stops it", id, run.Kind)
 		}
 		return r.starter.Pause(ctx, run, paused)
 	})

@@ -168,7 +168,7 @@ func (s *Syncs) drive(ctx context.Context, st *stage, passes *sync.WaitGroup) er
 		case fault.Lasting(last.err):
 			return fault.Conflict.Errorf("rollup %q failed: %w", st.name, last.err)
 		case time.Since(lastWork) > idleLimit:
-			return fault.Conflict.Errorf("rollup %q has yet to take in %s, and its passes find nothing that they can do. See \"kalends status %[1]s\"", st.name, left.Hull())
+			return fault.Conflict.Errorf("rollup %q has yet to take in %s, and its passes find nothing that they can do. See `kalends status %[1]s`", st.name, left.Hull())
 		default:
 			if running, err = s.startPass(ctx, st.name, last.idle, passes); err != nil {
 				return err
