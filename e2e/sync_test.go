@@ -121,6 +121,20 @@ func TestSyncSaysWhatItWaitsFor(t *testing.T) {
 	require.Contains(t, said, `rollup "pumps_monthly" cannot be current while its source "pumps_daily" is not`)
 }
 
+func TestSyncLeavesOutWhatItsUserHasPaused(t *testing.T) {
+	k := newTicklessTenant(t)
+	k.apply(ladderOfFour)
+	k.run("rollup", "disable", "taps_1h")
+	for litres, call := range [][]string{{"sync"}, {"sync", "taps"}} {
+		require.NoError(t, k.tap(tapDay, "a", litres))
+		result := k.try(call...)
+		require.Zero(t, result.status, result.stderr)
+		require.Contains(t, result.stderr, "taps_monthly was left out: it depends on taps_1h")
+		require.Equal(t, []string{fmt.Sprintf("2024-05-01T00:00:00Z,a,%d", litres)}, k.storedRows("taps_1m"))
+		require.Empty(t, k.storedRows("taps_monthly"))
+	}
+}
+
 func TestADamagedBucketFailsAloneAndThenItsRollup(t *testing.T) {
 	k := newTicklessTenant(t)
 	k.apply(pumpsConfig)

@@ -9,7 +9,7 @@ import (
 
 // SyncInput names the rollups to bring up to date.
 type SyncInput struct {
-	Rollups []string `query:"rollup,explode" doc:"All active rollups if absent."`
+	Rollups []string `query:"rollup,explode" doc:"All active rollups if absent. An archive stands for those above it."`
 }
 
 // SyncRoute is behind kalends sync.

@@ -10,10 +10,11 @@ import (
 
 func syncCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "sync [ROLLUP...]",
+		Use:   "sync [NAME...]",
 		Short: "Start due work now, and wait until rollups are current",
 		Long: `Start due work now, and wait until the rollups, and those that they read, have taken in
-everything that was written before. Without a name it waits for all active rollups.
+everything that was written before. Without a name it waits for all active rollups, and an archive's
+name stands for those above it. Unless it is named, a rollup that reads a disabled one is left out.
 It exits with 1 if one of them fails, or is in the state failed.`,
 		Example: "  kalends sync\n  kalends sync meters_monthly",
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -31,8 +32,11 @@ It exits with 1 if one of them fails, or is in the state failed.`,
 				_ = bar.Set(int(progress.Done * steps))
 			}
 			_ = bar.Finish()
+			for _, stalled := range last.LeftOut {
+				note(cmd, "%s was left out: it depends on %s, which is not active. `kalends rollup activate %[2]s` resumes both.", stalled.Rollup, stalled.Source)
+			}
 			if last.Rollups == 0 {
-				note(cmd, "There is no active rollup. `kalends apply` defines some.")
+				note(cmd, "There is no active rollup to wait for. `kalends rollup list` shows their states.")
 			} else {
 				note(cmd, "%s current.", phrase.Count(last.Current, "rollup"))
 			}

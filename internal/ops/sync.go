@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -48,15 +49,24 @@ type SyncProgress struct {
 	Current int     `json:"current"`
 	Done    float64 `json:"done" doc:"From 0 to 1."`
 	Working string  `json:"working,omitempty" doc:"A rollup that is being computed."`
+	// LeftOut is in the last report only.
+	LeftOut []Stalled `json:"left_out,omitempty" doc:"Active rollups that were not waited for."`
+}
+
+// Stalled is an active rollup that cannot advance, because one below it is paused.
+type Stalled struct {
+	Rollup string `json:"rollup"`
+	Source string `json:"source" doc:"The rollup below it that is created or disabled."`
 }
 
 // Sync returns once some rollups, or all active ones, have taken in every commit that came before the call.
-// Later writes do not hold it up. A rollup that fails does not stop those that do not read it.
+// An archive stands for the active rollups above it. Later writes do not hold it up. A rollup that fails does not stop those that do not read it.
 func (s *Syncs) Sync(ctx context.Context, names []string, report func(SyncProgress) error) error {
-	stages, err := s.stages(ctx, names)
+	wanted, leftOut, err := s.choose(ctx, names)
 	if err != nil {
 		return err
 	}
+	stages := stagesOf(wanted)
 	ctx, abort := context.WithCancelCause(ctx)
 	var driving, passes sync.WaitGroup
 	defer passes.Wait()
@@ -83,6 +93,11 @@ func (s *Syncs) Sync(ctx context.Context, names []string, report func(SyncProgre
 	if err := s.watch(ctx, stages, whenDone(&driving), report); err != nil {
 		return err
 	}
+	last := progressOf(stages)
+	last.LeftOut = leftOut
+	if err := report(last); err != nil {
+		return err
+	}
 	select {
 	case <-whenDone(&passes):
 	case <-time.After(passGrace):
@@ -104,12 +119,54 @@ type stage struct {
 	most, left float64 // outstanding time
 }
 
-// stages returns a stage for each rollup that is wanted or read by one, sources first.
-func (s *Syncs) stages(ctx context.Context, names []string) ([]*stage, error) {
+// choose returns the rollups to wait for. One that was not named is left out if its user has paused it, or a rollup below it.
+func (s *Syncs) choose(ctx context.Context, names []string) (wanted []*schema.Archive, leftOut []Stalled, err error) {
 	snapshot, err := s.catalog.Reload(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	var implied []string
+	for _, name := range names {
+		switch a, err := s.catalog.Archive(ctx, name); {
+		case err != nil:
+			return nil, nil, err
+		case a.Rollup == nil:
+			implied = above(a, implied)
+		default:
+			wanted = append(wanted, a)
+		}
+	}
+	chains := pausedChains(snapshot)
+	for a := range snapshot.Rollups() {
+		if len(names) > 0 && !slices.Contains(implied, a.Name) {
+			continue
+		}
+		switch paused := chains[a]; {
+		case paused == nil || a.Rollup.State == schema.Failed:
+			wanted = append(wanted, a)
+		case paused != a:
+			leftOut = append(leftOut, Stalled{Rollup: a.Name, Source: paused.Name})
+		}
+	}
+	return wanted, leftOut, nil
+}
+
+// pausedChains gives each rollup one that is created or disabled: itself, or else one down its chain.
+func pausedChains(snapshot *schema.Snapshot) map[*schema.Archive]*schema.Archive {
+	paused := map[*schema.Archive]*schema.Archive{}
+	for a := range snapshot.Rollups() {
+		if a.Rollup.State == schema.Created || a.Rollup.State == schema.Disabled {
+			paused[a] = a
+		}
+		for _, source := range a.Rollup.Sources {
+			paused[a] = cmp.Or(paused[a], paused[source.Archive])
+		}
+	}
+	return paused
+}
+
+// stagesOf returns a stage for each rollup that is wanted or read by one, sources first.
+func stagesOf(wanted []*schema.Archive) []*stage {
 	var stages []*stage
 	byName := map[string]*stage{}
 	var add func(*schema.Archive) *stage
@@ -125,19 +182,10 @@ func (s *Syncs) stages(ctx context.Context, names []string) ([]*stage, error) {
 		}
 		return byName[a.Name]
 	}
-	for _, name := range names {
-		a, err := s.catalog.Rollup(ctx, name)
-		if err != nil {
-			return nil, err
-		}
+	for _, a := range wanted {
 		add(a)
 	}
-	for a := range snapshot.Rollups() {
-		if len(names) == 0 && (a.Rollup.State == schema.Active || a.Rollup.State == schema.Failed) {
-			add(a)
-		}
-	}
-	return stages, nil
+	return stages
 }
 
 // drive starts passes until a rollup has taken in what it had to when drive began.
@@ -218,10 +266,7 @@ func (s *Syncs) watch(ctx context.Context, stages []*stage, ended <-chan struct{
 		var err error
 		select {
 		case <-ended:
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return report(progressOf(stages))
+			return context.Cause(ctx)
 		case <-reports:
 			err = report(progressOf(stages))
 		case <-checks:
