@@ -204,6 +204,26 @@ func TestExpiredRowsAreHeldAndRestored(t *testing.T) {
 	require.Contains(t, k.fail(1, "status", "--check"), "retention failed in its last run")
 }
 
+func TestADryRunMeetsExpiredTimeAsTheRealOneWould(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.run("apply", "--yes", "-f", k.file("short.yml", "archives: {boilers: {columns: {gas: number}, retention: 30d}}"))
+	k.run("job", "run", "retention")
+	late := k.file("late.csv", "time,entity,gas\n2024-01-01 05:00,a,8\n2024-01-01 05:00,new,8\n")
+	for advice, call := range map[string][]string{
+		"--skip-expired":       {"import", "boilers", late},
+		"Choose another range": {"delete", "boilers", "--from", "2024-01-01", "--to", "2024-01-02", "--yes"},
+		"Delete with --from":   {"delete", "boilers", "--yes"},
+	} {
+		refusal := k.fail(1, call...)
+		require.Contains(t, refusal, advice)
+		require.Contains(t, refusal, "went to no cold_storage")
+		require.Equal(t, refusal, k.fail(1, append(call, "--dry-run")...))
+	}
+	require.Regexp(t, "would import 1 row .* 1 expired row", k.run("import", "boilers", late, "--skip-expired", "--dry-run"))
+	require.Zero(t, k.total("", "gas", "boilers"))
+}
+
 func TestQueryOverHTTP(t *testing.T) {
 	t.Parallel()
 	k := newBoilers(t)

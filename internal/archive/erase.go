@@ -180,11 +180,22 @@ func (s *Store) Delete(ctx context.Context, a *schema.Archive, region frame.Regi
 	}})
 }
 
+// TryDelete returns what Delete would, and removes nothing.
+func (s *Store) TryDelete(ctx context.Context, a *schema.Archive, region frame.Region) (int64, error) {
+	if err := refuseSealed(ctx, s.q, a, region); err != nil {
+		return 0, err
+	}
+	return s.Count(ctx, a, region)
+}
+
 func refuseSealed(ctx context.Context, q *db.Queries, a *schema.Archive, region frame.Region) error {
 	expiry, err := readExpiry(ctx, q, a, region)
 	if sealed := region.Intersect(expiry.Sealed); err == nil && !sealed.Empty() {
-		free := sealed.Times().Hull().To.Format(a.Zone)
-		return sealedError(a, sealed.Entities[0], sealed.Sets[0][0].From, "Delete with --from "+free+", or bring")
+		advice := "Choose another range or entity"
+		if free := sealed.Times().Hull().To; free < boxOf(region).To {
+			advice = "Delete with --from " + free.Format(a.Zone)
+		}
+		return expiry.refusal(a, sealed.Entities[0], sealed.Sets[0][0].From, advice)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/kalends/kalends/db"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/postgres"
@@ -58,6 +59,27 @@ func (s *Store) Import(ctx context.Context, a *schema.Archive, rows frame.Stream
 	}
 	d.Expired = sieve.skipped
 	return d.Written, nil
+}
+
+// TryImport counts what Import would store and leave out, or refuses expired time as it would. It writes nothing.
+// The archive may be one that does not exist yet.
+func (s *Store) TryImport(ctx context.Context, a *schema.Archive, rows frame.Stream, options Options) (written Written, err error) {
+	sieve, err := newSieve(ctx, s.q, a, options)
+	if errors.Is(err, pgx.ErrNoRows) {
+		sieve.head.SealedBefore = chrono.Min
+	} else if err != nil {
+		return Written{}, err
+	}
+	for f, err := range rows {
+		if err == nil {
+			f, err = sieve.pass(ctx, f)
+		}
+		if err != nil {
+			return Written{}, err
+		}
+		written = Written{Rows: written.Rows + int64(f.Len()), Expired: sieve.skipped, Span: written.Span.Hull(f.Span())}
+	}
+	return written, nil
 }
 
 // findConflicts merges the staged slabs where they may meet.

@@ -82,7 +82,7 @@ func (s *sieve) pass(ctx context.Context, f *frame.Frame) (*frame.Frame, error) 
 		return f, nil
 	case !s.skip:
 		at := sealed.At(0)
-		return nil, sealedError(s.archive, at.Entity, at.Time, "Leave such rows out with --skip-expired, or bring")
+		return nil, expiry.refusal(s.archive, at.Entity, at.Time, "Leave such rows out with --skip-expired")
 	}
 	s.skipped += int64(sealed.Len())
 	rest := *f.Exclude(expiry.Sealed)
@@ -90,7 +90,12 @@ func (s *sieve) pass(ctx context.Context, f *frame.Frame) (*frame.Frame, error) 
 	return &rest, nil
 }
 
-func sealedError(a *schema.Archive, entity string, t chrono.Time, advice string) error {
-	return fault.Conflict.Errorf("entity %q at %s: retention has expired rows of %q there, so its rollups could not follow. "+
-		"%s the expired rows back first with `kalends archive restore %s`", entity, t.Format(a.Zone), a.Name, advice, a.Name)
+// refusal explains why a write or delete cannot go to sealed time. advice is how to keep clear of it.
+func (e Expiry) refusal(a *schema.Archive, entity string, t chrono.Time, advice string) error {
+	restore := ", or bring the expired rows back first with `kalends archive restore " + a.Name + "`"
+	if lost := e.Lost.Of(entity); !lost.Clip(chrono.Span{From: t, To: t + 1}).Empty() || !lost.Empty() && a.ColdStorage == "" {
+		restore = ". The expired rows went to no cold_storage, so `kalends archive restore` cannot bring them back"
+	}
+	return fault.Conflict.Errorf("entity %q at %s: retention has expired rows of %q there, so its rollups could not follow. %s%s",
+		entity, t.Format(a.Zone), a.Name, advice, restore)
 }

@@ -59,7 +59,7 @@ func (e *Eraser) Erase(ctx context.Context, name string, erasure Erasure) (Erase
 	region := frame.RegionOf(erasure.Entities, span)
 	erased := Erased{From: Local(span.From, a.Zone), To: Local(span.To, a.Zone)}
 	if erasure.DryRun {
-		erased.Rows, err = e.store.Count(ctx, a, region)
+		erased.Rows, err = e.store.TryDelete(ctx, a, region)
 	} else {
 		erased.Rows, err = e.store.Delete(ctx, a, region)
 	}

@@ -51,7 +51,7 @@ type ImportRequest struct {
 // Imported is what an import understood and did.
 type Imported struct {
 	Reading table.Reading `json:"reading"`
-	Rows    int64         `json:"rows" doc:"Rows that were stored, or in a dry run read"`
+	Rows    int64         `json:"rows" doc:"Rows that were stored, or in a dry run would be"`
 	Expired int64         `json:"expired,omitempty" doc:"Rows that skip_expired left out"`
 	First   *time.Time    `json:"first,omitempty"`
 	Last    *time.Time    `json:"last,omitempty"`
@@ -157,13 +157,13 @@ func (j *importJob) write(ctx context.Context) (archive.Written, error) {
 		}
 		head = []*frame.Frame{merged}
 	}
+	options := archive.Options{Duplicates: j.options.Duplicates(), SkipExpired: j.options.SkipExpired}
 	if j.DryRun {
-		return tally(j.resume(ctx, head, next))
+		return j.store.TryImport(ctx, j.target, j.resume(ctx, head, next), options)
 	}
 	if err := j.ensureColumns(ctx); err != nil || len(head) == 0 {
 		return archive.Written{}, err
 	}
-	options := archive.Options{Duplicates: j.options.Duplicates(), SkipExpired: j.options.SkipExpired}
 	if ended && size < smallImport {
 		return j.store.Write(ctx, options, archive.Write{Archive: j.target, Rows: head[0]})
 	}
@@ -199,16 +199,6 @@ func (j *importJob) resume(ctx context.Context, head []*frame.Frame, next func()
 			}
 		}
 	}
-}
-
-func tally(rows frame.Stream) (written archive.Written, err error) {
-	for f, err := range rows {
-		if err != nil {
-			return written, err
-		}
-		written.Rows, written.Span = written.Rows+int64(f.Len()), written.Span.Hull(f.Span())
-	}
-	return written, nil
 }
 
 // ensureColumns creates the archive, and the columns whose types the file has shown so far.
