@@ -47,6 +47,9 @@ var (
 	notInName         = regexp.MustCompile(`[^\pL\pN]+`)
 )
 
+// elsewhere maps the names that functions have in other systems to ours.
+var elsewhere = map[string]string{"mean": "avg", "average": "avg", "median": "p50", "std": "stddev", "stdev": "stddev", "total": "sum", "time_weight": "twavg"}
+
 // ParseFunction reads a function's name.
 func ParseFunction(text string) (Function, error) {
 	text = strings.TrimSpace(text)
@@ -63,6 +66,9 @@ func ParseFunction(text string) (Function, error) {
 	}
 	if match := timeInPattern.FindStringSubmatch(text); match != nil {
 		return Function{TimeIn, strings.Trim(strings.TrimSpace(match[1]), `"'`)}, nil
+	}
+	if ours, known := elsewhere[lower]; known {
+		return Function{}, fault.Invalid.Errorf("%q is not a function. Here it is called %s", text, ours)
 	}
 	return Function{}, fault.Invalid.Errorf("%q is not a function. Use count, sum, min, max, avg, first, last, stddev, "+
 		"a percentile such as p95, twavg, integral, time_in(VALUE), increase or circular_avg", text)

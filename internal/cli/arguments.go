@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,13 +14,18 @@ import (
 	"github.com/kalends/kalends/internal/ops"
 )
 
-// needs admits exactly one argument, and says what it is if it is missing.
-func needs(what string) cobra.PositionalArgs {
+// explainArgs says what a command takes, where cobra would only count its arguments.
+func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("%s takes one argument, %s, and got %d", cmd.CommandPath(), what, len(args))
+		if check(cmd, args) == nil {
+			return nil
 		}
-		return nil
+		_, takes, _ := strings.Cut(cmd.Use, " ")
+		got := "nothing"
+		if len(args) > 0 {
+			got = strings.Trim(fmt.Sprintf("%q", args), "[]")
+		}
+		return fmt.Errorf("%s takes %s, and got %s", cmd.CommandPath(), cmp.Or(takes, "only flags"), got)
 	}
 }
 

@@ -34,7 +34,7 @@ func namedCommand(kind ops.Kind, verb, short, flags string, run func(cmd *cobra.
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short,
 		Example:           strings.TrimRight(fmt.Sprintf("  kalends %s %s %s %s", kind, verb, exampleNames[kind], flags), " "),
-		Args:              needs("the name of the " + string(kind)),
+		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeNames(kind),
 		RunE:              func(cmd *cobra.Command, args []string) error { return run(cmd, api.Named{Name: args[0]}) },
 	}

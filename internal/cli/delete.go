@@ -19,7 +19,7 @@ func deleteCommand() *cobra.Command {
 		Long: `Delete an archive's rows by range and entity. A missing bound is no bound.
 Its rollups follow, and a bucket with nothing left loses its row.`,
 		Example:           "  kalends delete meters --from 2024-03-30 --to 2024-03-31 --dry-run\n  kalends delete meters --entity farmhouse --yes",
-		Args:              needs("the name of the archive"),
+		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeNames(ops.Archive),
 		RunE:              func(cmd *cobra.Command, args []string) error { return erase(cmd, args[0], erasure) },
 	}

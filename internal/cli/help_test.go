@@ -35,7 +35,13 @@ func TestWrongCallsNeedNoServer(t *testing.T) {
 	t.Setenv("KALENDS_URL", "unused")
 	for call, want := range map[string]string{
 		"apply":                           "-f FILE_OR_DIR",
-		"query":                           "the name of an archive or rollup",
+		"query":                           "kalends query takes NAME, and got nothing",
+		"apply k.yml":                     `takes -f FILE_OR_DIR, and got "k.yml"`,
+		"import m":                        `takes ARCHIVE FILE..., and got "m"`,
+		"rollup list a b":                 `takes only flags, and got "a" "b"`,
+		"query m --where city":            "such as site=linz",
+		"query m --bucket 7x":             "--bucket: ",
+		"query m --bucket 1h --agg mean":  "Here it is called avg",
 		"query m --from yesterday":        `"yesterday" is not a time`,
 		"query m --format xml":            "use one of table, csv, json, parquet",
 		"query m --fill next":             "use one of null, zero, previous, linear",

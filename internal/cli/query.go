@@ -22,7 +22,7 @@ has changed, are computed as they are read. A bucket is listed if it starts in t
   kalends query meters --bucket month --agg avg,max --columns power
   kalends query meters_daily --group-by city --columns energy_increase
   kalends query meters --from -7d --points 100 --fill null --format csv`,
-		Args:              needs("the name of an archive or rollup"),
+		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeNames(""),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in.Name = args[0]

@@ -95,6 +95,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 // prepare makes every command note that it began, since any error before that is cobra refusing the call.
 // It also makes an unknown subcommand an error, where cobra would print help and succeed.
 func prepare(cmd *cobra.Command, began *bool) {
+	if cmd.Args != nil {
+		cmd.Args = explainArgs(cmd.Args)
+	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*began = true

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kalends/kalends/internal/bucket"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 )
@@ -25,7 +26,7 @@ type Request struct {
 	Stored   bool     `query:"stored" doc:"Show only what is stored, without computing open or changed buckets."`
 }
 
-// Check refuses flags that contradict each other.
+// Check refuses flags that are misspelt or contradict each other, whatever the target is.
 func (r Request) Check() error {
 	switch {
 	case slices.Contains(r.Entities, ""):
@@ -38,6 +39,15 @@ func (r Request) Check() error {
 		return fault.Invalid.Errorf("--agg needs --bucket, such as --bucket day. To pick among a rollup's columns, use --columns")
 	case r.Stored && r.Bucket != "":
 		return fault.Invalid.Errorf("--bucket computes its rows on the spot, so none is stored. Leave out --stored")
+	}
+	if _, err := parseLabels(r.Where); err != nil {
+		return err
+	}
+	if _, err := bucket.ParseSize(r.Bucket); err != nil && r.Bucket != "" {
+		return fault.Invalid.Errorf("--bucket: %w", err)
+	}
+	if _, err := parseFunctions(r.Agg); err != nil && len(r.Agg) > 0 {
+		return err
 	}
 	return r.Fill.check()
 }

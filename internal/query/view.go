@@ -76,7 +76,7 @@ func (v view) finish(states *frame.Frame) *frame.Frame {
 func spotGrid(a *schema.Archive, text string, zone *time.Location, now chrono.Time) (bucket.Grid, error) {
 	size, err := bucket.ParseSize(text)
 	if err != nil {
-		return bucket.Grid{}, fault.Invalid.Errorf("--bucket: %w", err)
+		return bucket.Grid{}, err
 	}
 	grid := bucket.Grid{Size: size, Zone: zone}
 	if a.Rollup == nil {
