@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -27,11 +28,16 @@ var boundedJSON = huma.Format{
 }
 
 // shortenRefusal keeps the reply to a bad request small. huma would list every mistake, each with a copy of what was sent.
+// Its detail would not name the cause.
 func shortenRefusal(_ huma.Context, _ string, reply any) (any, error) {
 	if refusal, ok := reply.(*huma.ErrorModel); ok {
 		refusal.Errors = refusal.Errors[:min(len(refusal.Errors), maxDetails)]
 		for _, detail := range refusal.Errors {
 			detail.Value = nil
+		}
+		if len(refusal.Errors) > 0 {
+			first := refusal.Errors[0]
+			refusal.Detail = strings.TrimPrefix(first.Location+": ", ": ") + first.Message + ". /openapi.json describes what this route takes"
 		}
 	}
 	return reply, nil

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -44,13 +43,7 @@ func ProblemOf(err error) *Problem {
 	return NewProblem(http.StatusInternalServerError, err.Error())
 }
 
-func (p *Problem) Error() string {
-	parts := []string{p.Detail}
-	for _, detail := range p.Errors {
-		parts = append(parts, detail.Location+": "+detail.Message)
-	}
-	return strings.Join(parts, "; ")
-}
+func (p *Problem) Error() string { return p.Detail }
 
 // Unwrap gives a client back the kind that the server's error had.
 func (p *Problem) Unwrap() error {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -41,7 +42,9 @@ func NewRouter(log *slog.Logger) *Router {
 	config.Transformers = []huma.Transformer{shortenRefusal}
 	mux := http.NewServeMux()
 	r := &Router{ServeMux: mux, API: humago.New(mux, config), log: log}
-	mux.HandleFunc("GET /v1/", r.unknown)
+	for _, method := range methods {
+		mux.HandleFunc(method+" /v1/", r.unknown)
+	}
 	return r
 }
 
@@ -74,8 +77,20 @@ func unescape(text string) string {
 	return text
 }
 
+var methods = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+
+// unknown answers with a problem where the mux would answer with plain text.
 func (r *Router) unknown(w http.ResponseWriter, req *http.Request) {
-	r.Fail(w, req, fault.NotFound.Errorf("there is no route GET %s. /openapi.json lists the routes", req.URL.Path))
+	allowed := strings.Join(slices.DeleteFunc(slices.Clone(methods), func(method string) bool {
+		_, pattern := r.Handler(&http.Request{Method: method, URL: req.URL})
+		return pattern == method+" /v1/"
+	}), ", ")
+	if allowed == "" {
+		r.Fail(w, req, fault.NotFound.Errorf("there is no route %s %s. /openapi.json lists the routes", req.Method, req.URL.Path))
+		return
+	}
+	w.Header().Set("Allow", allowed)
+	NewProblem(http.StatusMethodNotAllowed, req.URL.Path+" does not take "+req.Method+". Use "+allowed).Write(w)
 }
 
 // schemaName puts the package before the name of a type from below ops, where names repeat.

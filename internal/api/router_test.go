@@ -106,7 +106,14 @@ func TestKindsBecomeProblems(t *testing.T) {
 
 	_, body, err := plainGet(t, client.URL+"/v1/fail/x?dryrun=true") //nolint:bodyclose // plainGet does
 	require.NoError(t, err)
-	require.Contains(t, body, "unknown query parameter")
+	require.Contains(t, body, `"detail":"query.dryrun: unknown query parameter`)
+
+	for path, status := range map[string]int{"/v1/fail/x": http.StatusMethodNotAllowed, "/v1/nothing": http.StatusNotFound} {
+		reply := httptest.NewRecorder()
+		router.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, nil))
+		require.Equal(t, status, reply.Code)
+		require.Equal(t, "application/problem+json", reply.Header().Get("Content-Type"))
+	}
 }
 
 func TestFailureMidwayIsSeen(t *testing.T) {
