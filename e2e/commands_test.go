@@ -80,7 +80,7 @@ func TestDeleteAsksFirstAndRollupsFollow(t *testing.T) {
 	require.Contains(t, k.fail(1, day...), "this would delete 2 rows of boilers from 2024-01-02 before 2024-01-03")
 	require.Contains(t, k.run(append(day, "--dry-run")...), "Would delete 2 rows")
 	require.Contains(t, k.fail(1, append(day, "--entity", "", "--yes")...), "the entity is empty")
-	require.Contains(t, k.fail(1, "delete", "boilers_daily", "--yes"), `Delete them from its source "boilers"`)
+	require.Contains(t, k.fail(1, "delete", "boilers_monthly", "--yes"), `Delete them from the archive "boilers"`)
 	require.EqualValues(t, 7, k.total("", "gas", "boilers"))
 
 	require.Contains(t, k.run(append(day, "--entity", "b", "--yes")...), "Deleted 1 row")

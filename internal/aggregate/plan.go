@@ -253,7 +253,7 @@ func (p *Plan) CanRead(source *Plan) error {
 		for _, s := range alone.states {
 			if !slices.ContainsFunc(source.states, s.same) {
 				return fault.Invalid.Errorf("its source does not keep what %s of %q needs. "+
-					"Add that function to the source, or read the raw archive", a.Function, a.Column)
+					"Read a rollup that has that function, or read the raw archive", a.Function, a.Column)
 			}
 		}
 	}

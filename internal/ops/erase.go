@@ -44,8 +44,8 @@ func (e *Eraser) Erase(ctx context.Context, name string, erasure Erasure) (Erase
 		return Erased{}, err
 	}
 	if a.Rollup != nil {
-		return Erased{}, fault.Invalid.Errorf("%q is a rollup, whose rows are computed. Delete them from its source %q, and it follows",
-			name, a.Rollup.Sources[0].Archive.Name)
+		return Erased{}, fault.Invalid.Errorf("%q is a rollup, whose rows are computed. Delete them from the archive %q, and it follows",
+			name, a.Roots()[0].Name)
 	}
 	span, err := erasure.Resolve(a.Zone, e.clock())
 	if err != nil {

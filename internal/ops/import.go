@@ -124,7 +124,7 @@ func (j *importJob) findTarget(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case j.target.Rollup != nil:
-		return fault.Conflict.Errorf("%q is a rollup, and its rows are computed. Import into its source", j.Archive)
+		return fault.Conflict.Errorf("%q is a rollup, and its rows are computed. Import into the archive %q", j.Archive, j.target.Roots()[0].Name)
 	default:
 		j.options.Zone = j.target.Zone
 	}

@@ -29,7 +29,7 @@ func (s *Service) pick(ctx context.Context, req Request, span chrono.Span, resul
 	for _, a := range levels {
 		result.Source = a
 		if a.Rollup != nil && !span.Empty() && buckets(a.Rollup.Grid, a.Rollup.Grid.Cover(span)) >= int64(req.Points) {
-			result.notef("Read %s, whose buckets are of %s.", a.Name, a.Rollup.Grid)
+			result.notef("Read %s (bucket: %s).", a.Name, a.Rollup.Grid)
 			return nil
 		}
 	}

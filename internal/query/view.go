@@ -113,8 +113,8 @@ func spotPlan(a *schema.Archive, req Request) (*aggregate.Plan, error) {
 			one := []aggregate.Aggregation{{Column: input.Name, Function: function}}
 			alone, err := aggregate.NewPlan(one, inputs, settings)
 			if err == nil && a.Rollup != nil && alone.CanRead(a.Rollup.Plan) != nil {
-				err = fault.Invalid.Errorf("rollup %q does not keep what %s needs. Query its source %q instead",
-					a.Name, function, a.Rollup.Sources[0].Archive.Name)
+				err = fault.Invalid.Errorf("rollup %q does not keep what %s needs. Query the archive %q instead",
+					a.Name, function, a.Roots()[0].Name)
 			}
 			if err == nil {
 				aggregations = append(aggregations, one...)

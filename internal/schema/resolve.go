@@ -160,8 +160,11 @@ func (s *Snapshot) buildRollup(a *Archive, d *RollupDefinition, path []string) (
 }
 
 func (s *Snapshot) sources(names []SourceName, path []string) ([]Source, error) {
-	if len(names) == 0 || len(names) > MaxSources {
-		return nil, fmt.Errorf("it has %d sources, and needs from 1 to %d. Name the archive or rollup that it reads in source", len(names), MaxSources)
+	if len(names) == 0 {
+		return nil, errors.New("it has no source. Name the archive or rollup that it reads, as in source: meters")
+	}
+	if len(names) > MaxSources {
+		return nil, fmt.Errorf("it has %d sources, and the limit is %d", len(names), MaxSources)
 	}
 	var sources []Source
 	for _, source := range names {
@@ -186,10 +189,10 @@ func checkSpans(sources []Source, grid bucket.Grid) error {
 	for i, source := range sources {
 		name := source.Archive.Name
 		if source.Span.Empty() {
-			return fmt.Errorf("the span of source %q is empty. Put from before to", name)
+			return fmt.Errorf("the span of source %q is empty. Its from: must be earlier than its to:", name)
 		}
 		if i > 0 && sources[i-1].Span.Overlaps(source.Span) {
-			return fmt.Errorf("the spans of sources %q and %q overlap. End one with to where the other starts with from", sources[i-1].Archive.Name, name)
+			return fmt.Errorf("the spans of sources %q and %q overlap. Let them meet, as in {name: %[1]s, to: 2024-01-01} and {name: %[2]s, from: 2024-01-01}", sources[i-1].Archive.Name, name)
 		}
 		for _, end := range []chrono.Time{source.Span.From, source.Span.To} {
 			if grid.Floor(end) != end {
@@ -224,9 +227,11 @@ func plan(d *RollupDefinition, sources []Source) (*aggregate.Plan, error) {
 			aggregations = source.Archive.Rollup.Plan.Aggregations
 		}
 	}
-	if len(aggregations) == 0 || len(aggregations) > MaxColumns {
-		return nil, fmt.Errorf("it has %d aggregations, and needs from 1 to %d. List them by column, as in aggregations: {power: [avg, max]}",
-			len(aggregations), MaxColumns)
+	if len(aggregations) == 0 {
+		return nil, errors.New("it has no aggregations. List them by column, as in aggregations: {power: [avg, max]}")
+	}
+	if len(aggregations) > MaxColumns {
+		return nil, fmt.Errorf("it has %d aggregations, and the limit is %d. Share them among several rollups", len(aggregations), MaxColumns)
 	}
 	var first *aggregate.Plan
 	for _, source := range sources {

@@ -98,6 +98,11 @@ CREATE FUNCTION kalends.name_of(archive bigint) RETURNS text LANGUAGE sql STABLE
     SELECT name FROM kalends.archives WHERE id = archive
 $$;
 
+-- wall_clock spells a time as the commands read it: on the clock of an archive's zone.
+CREATE FUNCTION kalends.wall_clock(archive bigint, moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT (moment AT TIME ZONE time_zone)::text FROM kalends.archives WHERE id = archive
+$$;
+
 -- dependents lists the live rollups that have a source, whatever the span.
 CREATE FUNCTION kalends.dependents(source bigint) RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
@@ -155,7 +160,7 @@ BEGIN
     END IF;
     IF NEW.frozen_until < OLD.frozen_until AND NEW.frozen_until <> '-infinity' THEN
         PERFORM kalends.refuse('rollup "%s" is frozen until %s, and that time only moves forward. To go back, first run `kalends rollup unfreeze %1$s`',
-            kalends.name_of(OLD.id), to_json(OLD.frozen_until) #>> '{}');
+            kalends.name_of(OLD.id), kalends.wall_clock(OLD.id, OLD.frozen_until));
     END IF;
     IF NEW.state <> OLD.state AND NEW.state <> 'active'
         AND (OLD.state, NEW.state) NOT IN (('active', 'disabled'), ('active', 'failed'), ('failed', 'disabled')) THEN
@@ -186,7 +191,7 @@ CREATE FUNCTION kalends.check_watermark() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('kalends.rewinding', true) IS DISTINCT FROM 'on' THEN
         PERFORM kalends.refuse('the watermark of rollup "%s" is at %s, and only moves forward. To go back, run `kalends rollup rewind %1$s --to TIME`',
-            kalends.name_of(OLD.id), to_json(OLD.watermark) #>> '{}');
+            kalends.name_of(OLD.id), kalends.wall_clock(OLD.id, OLD.watermark));
     END IF;
     RETURN NEW;
 END $$;
