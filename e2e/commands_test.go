@@ -92,7 +92,7 @@ func TestFreezeHoldsChangesUntilUnfreeze(t *testing.T) {
 	t.Parallel()
 	k := newBoilers(t)
 	require.Equal(t, "boilers_daily is frozen until 2024-01-02.\n", k.run("rollup", "freeze", "boilers_daily", "--until", "2024-01-02"))
-	k.fail(1, "rollup", "freeze", "boilers_daily", "--until", "2024-01-01")
+	require.Contains(t, k.fail(1, "rollup", "freeze", "boilers_daily", "--until", "2024-01-01"), "frozen until 2024-01-02 00:00")
 	require.Equal(t, "2024-01-02T00:00:00+01:00", k.object("rollup", "show", "boilers_daily")["frozen_until"])
 
 	k.burn("2024-01-01 12:00,a,10\n")
@@ -162,6 +162,15 @@ func TestStatusCheckSeesOverdueWork(t *testing.T) {
 	k.run("status", "--check")
 	k.run("status", "--max-lag", "1ms")
 	require.Contains(t, k.fail(1, "status", "boilers_daily", "--check", "--max-lag", "1ms"), "boilers_daily is overdue")
+}
+
+func TestSlipsInALifeCycleCommandAreToldAtOnce(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	require.Contains(t, k.try("rollup", "freeze", "boilers_monthly", "--until", "2204").stderr, "in the future")
+	require.Contains(t, k.fail(1, "archive", "delete", "boiler"), `Did you mean "boilers"?`)
+	require.Contains(t, k.fail(1, "archive", "delete", "boilers"), `while boilers_daily reads it`)
+	require.Contains(t, k.fail(1, "rollup", "delete", "boilers_monthly"), "Add --yes")
 }
 
 func TestCheckAndQueryReportDamage(t *testing.T) {

@@ -22,15 +22,20 @@ func restoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		err = show(cmd, restored, func(w io.Writer, restored ops.Restored) {
+			if restored.Rows == 0 {
+				fmt.Fprintf(w, "Restored no rows: cold storage has none in that range that %s lacks.\n", name.Name)
+				return
+			}
+			fmt.Fprintf(w, "Restored %s of %s from %s.\n", phrase.Count(restored.Rows, "row"), name.Name, phrase.Count(len(restored.Files), "file"))
+		})
 		if restored.SealedUntil != nil {
 			note(cmd, "Some writes before %s are still refused, since they depend on rows that are not back. Restore a wider range.", phrase.Moment(restored.SealedUntil))
 		}
 		if restored.Rows > 0 && restored.Retention != "" {
 			note(cmd, "The next retention run expires rows older than %s again. To keep them, apply a longer retention.", restored.Retention)
 		}
-		return show(cmd, restored, func(w io.Writer, restored ops.Restored) {
-			fmt.Fprintf(w, "Restored %s of %s from %s.\n", phrase.Count(restored.Rows, "row"), name.Name, phrase.Count(len(restored.Files), "file"))
-		})
+		return err
 	})
 	cmd.Long = `Bring the expired rows of an archive or rollup back from its cold_storage, so that they can be read and corrected.
 The range is widened to whole buckets of the rollups that read it. A missing bound is no bound.`

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/ops"
 	"github.com/kalends/kalends/internal/phrase"
 )
@@ -142,7 +144,7 @@ func writeSample(w io.Writer, sample *ops.Sample) {
 func deleteDefinitionCommand(kind ops.Kind) *cobra.Command {
 	routes := api.DefinitionRoutes[kind]
 	cmd := namedCommand(kind, "delete", "Delete one "+string(kind)+" and all its rows", "--yes", func(cmd *cobra.Command, name api.Named) error {
-		if err := confirm(cmd, fmt.Sprintf("delete %s %q and all its rows", kind, name.Name)); err != nil {
+		if err := confirmDeletion(cmd, kind, name); err != nil {
 			return err
 		}
 		if _, err := routes.Delete.Call(cmd.Context(), client(), name); err != nil {
@@ -154,4 +156,20 @@ func deleteDefinitionCommand(kind ops.Kind) *cobra.Command {
 	cmd.Long = cmd.Short + ". This is refused while a rollup lists it as a source."
 	yesFlag(cmd)
 	return cmd
+}
+
+// confirmDeletion asks for consent, unless it can tell that the deletion would be refused.
+func confirmDeletion(cmd *cobra.Command, kind ops.Kind, name api.Named) error {
+	if yes, _ := cmd.Flags().GetBool("yes"); yes {
+		return nil
+	}
+	// Another error may mean a broken definition, which can still be deleted.
+	switch definition, err := api.DefinitionRoutes[kind].Show.Call(cmd.Context(), client(), name); {
+	case errors.Is(err, fault.NotFound):
+		return err
+	case len(definition.Dependents) > 0:
+		return fmt.Errorf("%s %q cannot be deleted while %s reads it. Delete what reads it first, with `kalends rollup delete`",
+			kind, name.Name, strings.Join(definition.Dependents, " or "))
+	}
+	return confirm(cmd, fmt.Sprintf("delete %s %q and all its rows", kind, name.Name))
 }

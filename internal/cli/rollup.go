@@ -47,6 +47,9 @@ func freezeCommand() *cobra.Command {
 		if frozen.Behind {
 			note(cmd, "Warning: %s had changes to take in before that time, which are now held. To include them: unfreeze, sync, and freeze again.", name.Name)
 		}
+		if frozen.Future {
+			note(cmd, "Warning: that time is in the future, so %s will have no rows from now until then. `kalends rollup unfreeze %[1]s` undoes this.", name.Name)
+		}
 		return show(cmd, frozen, func(w io.Writer, frozen ops.Frozen) { writeFrozen(w, name.Name, frozen) })
 	})
 	cmd.Long = `Keep the buckets that end at or before --until as they are stored: for a month that is billed, say.

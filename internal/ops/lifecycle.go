@@ -43,6 +43,7 @@ type Frozen struct {
 	Until time.Time `json:"frozen_until"`
 	// Behind is set if the rollup had yet to take in changes to the buckets that are now frozen.
 	Behind         bool     `json:"behind" doc:"Whether changes to the frozen buckets are held already."`
+	Future         bool     `json:"future" doc:"Whether buckets that have not ended are frozen too."`
 	Unsettled      []string `json:"unsettled" doc:"Entities whose counter has no reading past the cut yet; at most 100."`
 	UnsettledCount int      `json:"unsettled_count"`
 }
@@ -62,7 +63,7 @@ func (l *Lifecycle) Freeze(ctx context.Context, name, until string) (Frozen, err
 	}
 	progress, err := l.rollups.Progress(ctx)
 	return Frozen{
-		Until: t.In(a.Zone), Behind: progress[a.ID].Held > 0,
+		Until: t.In(a.Zone), Behind: progress[a.ID].Held > 0, Future: t >= a.Rollup.Grid.Of(l.clock()).To,
 		Unsettled: append([]string{}, unsettled[:min(len(unsettled), unsettledListed)]...), UnsettledCount: len(unsettled),
 	}, err
 }
