@@ -52,7 +52,7 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 	f.StringVar(&request.Entity, "entity", "", "the `KEY` of every row's entity")
 	f.StringVar(&request.EntityColumn, "entity-column", "", "the `HEADER` of the entity (default: entity, if there is one)")
 	f.StringArrayVar(&request.LabelColumns, "label-column", nil, "a `HEADER` that sets a label of the row's entity; repeatable")
-	f.StringArrayVar(&request.Columns, "column", nil, "send a header to a column, as `'HEADER=column'`; repeatable")
+	f.StringArrayVar(&request.Columns, "column", nil, "send a header to a column, as `'HEADER=column'`, or with 'HEADER=' to none; repeatable")
 	f.StringSliceVar(&request.Header, "header", nil, "the `NAMES` of the columns of a file that has no header, such as time,power")
 	f.StringVar(&request.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or tab or space")
 	f.StringVar(&request.Decimal, "decimal", "", "the decimal `MARK`: . or ,")

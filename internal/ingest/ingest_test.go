@@ -170,6 +170,7 @@ func TestSavedForms(t *testing.T) {
 		{name: "header replaced", file: swap("power", "W"), flags: schema.Import{Header: []string{"time", "entity", "power"}}, want: want},
 		{name: "header missing", file: clean[len("time,entity,power\n"):], want: "!Name its 3 columns with --header"},
 		{name: "renamed", file: swap("power", "P=UI", "entity", "Meter"), flags: schema.Import{Columns: []string{"p=ui=power"}, EntityColumn: "meter"}, want: want},
+		{name: "left out", file: "time,count,W\n2024-01-01,estimated,1\n", flags: schema.Import{Columns: []string{"Count="}}.Over(schema.Import{Columns: []string{"W=power"}}), want: "2024-01-01T00:00:00Z,1"},
 		{name: "unnamed index", file: ",power\n2024-01-01,1\n", want: "2024-01-01T00:00:00Z,1"},
 		{name: "header alone", file: "time,power\n", want: ""},
 		{name: "empty", file: "\n", want: "!f: it is empty"},

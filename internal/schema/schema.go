@@ -5,6 +5,7 @@ package schema
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kalends/kalends/internal/aggregate"
@@ -93,7 +94,7 @@ type Import struct {
 	Entity       string   `json:"entity,omitempty" query:"entity" doc:"The entity of every row."`
 	EntityColumn string   `json:"entity_column,omitempty" query:"entity_column"`
 	LabelColumns []string `json:"label_column,omitempty" query:"label_column,explode"`
-	Columns      []string `json:"column,omitempty" query:"column,explode" doc:"Each is HEADER=column."`
+	Columns      []string `json:"column,omitempty" query:"column,explode" doc:"Each is HEADER=column, or HEADER= to leave it out."`
 	Header       []string `json:"header,omitempty" query:"header" doc:"The columns of a file that has no header."`
 	OnDuplicate  string   `json:"on_duplicate,omitempty" query:"on_duplicate" doc:"error or last."`
 	SkipExpired  bool     `json:"skip_expired,omitempty" query:"skip_expired" doc:"Leave out the rows that retention forbids."`
@@ -112,7 +113,12 @@ func (i Import) Over(defaults Import) Import {
 	i.Encoding, i.RepeatedHour = cmp.Or(i.Encoding, defaults.Encoding), cmp.Or(i.RepeatedHour, defaults.RepeatedHour)
 	i.OnDuplicate, i.SkipExpired = cmp.Or(i.OnDuplicate, defaults.OnDuplicate), i.SkipExpired || defaults.SkipExpired
 	i.TimeColumns, i.LabelColumns = listOr(i.TimeColumns, defaults.TimeColumns), listOr(i.LabelColumns, defaults.LabelColumns)
-	i.Columns, i.Header = listOr(i.Columns, defaults.Columns), listOr(i.Header, defaults.Header)
+	i.Header = listOr(i.Header, defaults.Header)
+	// Leaving a header out says nothing about where the others go.
+	if !slices.ContainsFunc(i.Columns, func(pair string) bool { return !strings.HasSuffix(pair, "=") }) {
+		kept := slices.DeleteFunc(slices.Clone(defaults.Columns), func(pair string) bool { return slices.Contains(i.Columns, pair) })
+		i.Columns = append(kept, i.Columns...)
+	}
 	return i
 }
 

@@ -176,7 +176,7 @@ func (l *Layout) add(header string, siblings []string) (*Field, error) {
 	}
 	f := &Field{Header: header}
 	switch name := fold(header); {
-	case name == "":
+	case name == "" || l.omits(header):
 	case l.Entity == "" && l.entity == nil && name == fold(cmp.Or(l.EntityColumn, "entity")):
 		f.Role, l.entity = Entity, f
 	case containsName(l.LabelColumns, header):
@@ -188,6 +188,12 @@ func (l *Layout) add(header string, siblings []string) (*Field, error) {
 	}
 	l.Fields = append(l.Fields, f)
 	return f, nil
+}
+
+// omits reports whether --column sends a header to no column.
+func (l *Layout) omits(header string) bool {
+	column, renamed := l.renames[fold(header)]
+	return renamed && column == ""
 }
 
 // aim makes a field a Value if it has a column to go to.
@@ -231,7 +237,7 @@ func (l *Layout) claimed(column, header string, siblings []string) bool {
 		return false
 	}
 	return slices.ContainsFunc(siblings, func(other string) bool {
-		return other == column && header != column || len(l.renames) > 0 && strings.EqualFold(l.renames[fold(other)], column)
+		return other == column && header != column && !l.omits(other) || len(l.renames) > 0 && strings.EqualFold(l.renames[fold(other)], column)
 	})
 }
 

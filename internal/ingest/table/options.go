@@ -105,8 +105,8 @@ func parseRenames(pairs []string) (map[string]string, error) {
 	renames := make(map[string]string, len(pairs))
 	for _, pair := range pairs {
 		i := strings.LastIndexByte(pair, '=')
-		if i <= 0 || i == len(pair)-1 {
-			return nil, fault.Invalid.Errorf("--column %q should be 'HEADER=column'", pair)
+		if i <= 0 {
+			return nil, fault.Invalid.Errorf("--column %q should be 'HEADER=column', or 'HEADER=' to leave it out", pair)
 		}
 		renames[fold(pair[:i])] = strings.TrimSpace(pair[i+1:])
 	}

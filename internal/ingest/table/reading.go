@@ -65,7 +65,7 @@ func (r *Reader) Reading() Reading {
 			target := frame.Field{Name: f.Target.Name, Type: cmp.Or(f.Target.Type, frame.Number)}
 			reading.Columns = append(reading.Columns, Mapping{Header: f.Header, Field: target, New: !known})
 		case Ignored:
-			if f.Header != "" {
+			if f.Header != "" && !l.omits(f.Header) {
 				reading.Ignored = append(reading.Ignored, f.Header)
 			}
 		}
