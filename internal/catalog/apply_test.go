@@ -83,7 +83,7 @@ func TestRefusals(t *testing.T) {
 
 		"sources: [{name: old, to: 2024-02-01}, {name: meters, from: 2024-01-01}]" + sum:   {`"old" and "meters" overlap`, "Let them meet"},
 		"sources: [{name: old, to: 2024-01-01T06:00:00Z}]" + sum:                           {"inside a bucket", "Use 2024-01-01T00:00:00Z or 2024-01-02T00:00:00Z"},
-		"sources: [{name: old, from: 2024-02-01, to: 2024-01-01}]" + sum:                   {"is empty", "Put from before to"},
+		"sources: [{name: old, from: 2024-02-01, to: 2024-01-01}]" + sum:                   {"is empty", "must be earlier"},
 		"sources: [{name: pumps, to: 2024-01-01}, {name: meters, from: 2024-01-01}]" + sum: {`type "pump"`, "one entity_type"},
 		"sources: [{name: whole, to: 2024-01-01}, {name: meters, from: 2024-01-01}]" + sum: {`type integer in "whole"`, "Leave it out"},
 	} {
