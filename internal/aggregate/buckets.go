@@ -39,23 +39,23 @@ func (b *buckets) after(earlier chrono.Span, t chrono.Time) chrono.Span {
 	return span
 }
 
-// cut returns a cell for each bucket of some runs of f, and a frame with the cells' positions.
-func (b *buckets) cut(f *frame.Frame, runs []frame.Run) (*frame.Frame, []cell) {
+// cut returns a cell for each bucket of f, and a frame with the cells' positions.
+func (b *buckets) cut(f *frame.Frame) (*frame.Frame, []cell) {
 	var (
 		keys  frame.Frame
 		cells []cell
 	)
-	for _, run := range runs {
+	for e, entity := range f.Entities {
 		var span chrono.Span
-		for row := run.From; row < run.To; {
+		for row, end := f.Rows(e); row < end; {
 			from := row
 			span = b.after(span, f.Times[row])
-			for row < run.To && f.Times[row] < span.To {
+			for row < end && f.Times[row] < span.To {
 				row++
 			}
 			keys.Times, cells = append(keys.Times, span.From), append(cells, cell{from, row})
 		}
-		keys.EndEntity(run.Entity)
+		keys.EndEntity(entity)
 	}
 	return &keys, cells
 }

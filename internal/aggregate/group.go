@@ -53,8 +53,8 @@ func (g *Grouper) Len() int { return g.merged.Len() }
 func (g *Grouper) Frame() *frame.Frame {
 	lined := frame.Overlay(append(g.waiting, g.merged)...)
 	seconds := newBuckets(bucket.Grid{Size: bucket.Size{Fixed: time.Second}})
-	merged, cells := seconds.cut(lined, frame.Everything.Runs(lined))
-	merged.Columns = (&reducer{lined, cells, true}).reduce(g.plan.states)
+	merged, cells := seconds.cut(lined)
+	merged.Columns = (&reducer{in: lined, cells: cells, merging: true}).reduce(g.plan.states)
 	g.merged, g.waiting, g.rows = merged, nil, 0
 	return merged
 }

@@ -8,15 +8,22 @@ import (
 	"github.com/kalends/kalends/internal/frame"
 )
 
-// Roll returns the states of the buckets in a window, from raw rows in order. The window holds
-// whole buckets. If the plan LooksAround, it has one span for each entity, and rows include
-// what probes found on both sides of that span.
-func (p *Plan) Roll(rows frame.Stream, grid bucket.Grid, window frame.Region, now chrono.Time) frame.Stream {
+// Around is what a plan that LooksAround needs beside the rows of the buckets that it computes.
+type Around struct {
+	// Window lists the entities, each with one span of whole buckets.
+	Window frame.Region
+	// Earlier and Later are each entity's probes, once they have searched the two sides of its span.
+	Earlier, Later map[string][]Probe
+	Now            chrono.Time
+}
+
+// Roll returns the states of a grid's buckets, from all their raw rows in order.
+func (p *Plan) Roll(rows frame.Stream, grid bucket.Grid, around Around) frame.Stream {
 	return func(yield func(*frame.Frame, error) bool) {
-		k := &kernel{plan: p, buckets: newBuckets(grid), window: window}
+		k := &kernel{buckets: newBuckets(grid), around: around}
 		for _, s := range p.states {
 			if s.spreads() {
-				k.spreading, k.followers = append(k.spreading, s), append(k.followers, p.follower(s, k.buckets, now))
+				k.spreading, k.followers = append(k.spreading, s), append(k.followers, p.follower(s, k.buckets, around.Now))
 			} else {
 				k.reduced = append(k.reduced, s)
 			}
@@ -28,7 +35,7 @@ func (p *Plan) Roll(rows frame.Stream, grid bucket.Grid, window frame.Region, no
 // Merge returns the states of a grid's buckets, from those of finer buckets in order.
 func (p *Plan) Merge(states frame.Stream, grid bucket.Grid) frame.Stream {
 	return func(yield func(*frame.Frame, error) bool) {
-		k := &kernel{plan: p, buckets: newBuckets(grid), window: frame.Everything, reduced: p.states, merging: true}
+		k := &kernel{buckets: newBuckets(grid), reduced: p.states, merging: true}
 		k.run(states, yield)
 	}
 }
@@ -59,18 +66,16 @@ const spreadRows = 1 << 13
 // kernel holds back only what the next frame can still change: the last bucket or, with
 // followers, whose columns advance each at its own pace, the last entity.
 type kernel struct {
-	plan      *Plan
 	buckets   *buckets
-	window    frame.Region
+	around    Around
 	merging   bool
 	reduced   []state
 	spreading []state
 	followers []follower
 
-	entity  string // the one that the followers are in
-	started bool
-	open    *frame.Frame   // the last reduced row
-	held    []*frame.Frame // closed rows that wait to be joined
+	begun int            // how many of the window's entities the followers have begun
+	open  *frame.Frame   // the last reduced row
+	held  []*frame.Frame // closed rows that wait to be joined
 }
 
 func (k *kernel) run(rows frame.Stream, yield func(*frame.Frame, error) bool) {
@@ -85,7 +90,12 @@ func (k *kernel) run(rows frame.Stream, yield func(*frame.Frame, error) bool) {
 			return
 		}
 	}
-	k.endEntity()
+	if entities := k.around.Window.Entities; len(k.followers) > 0 && len(entities) > 0 {
+		if !k.advance(entities[len(entities)-1], emit) {
+			return
+		}
+		k.endEntity()
+	}
 	k.held, k.open = append(k.held, k.open), nil
 	k.release(nil, emit)
 }
@@ -95,8 +105,8 @@ func (k *kernel) reduce(f *frame.Frame) {
 	if len(k.reduced) == 0 {
 		return
 	}
-	out, cells := k.buckets.cut(f, k.window.Runs(f))
-	out.Columns = (&reducer{f, cells, k.merging}).reduce(k.reduced)
+	out, cells := k.buckets.cut(f)
+	out.Columns = (&reducer{in: f, cells: cells, merging: k.merging}).reduce(k.reduced)
 	if out = withoutEmptyRows(out); out.Len() == 0 {
 		return
 	}
@@ -113,7 +123,7 @@ func (k *kernel) combine(first, second *frame.Frame) *frame.Frame {
 	later := *second
 	later.Times = []chrono.Time{second.Times[0] + 1}
 	both := *first
-	both.Columns = (&reducer{frame.Overlay(first, &later), []cell{{0, 2}}, true}).reduce(k.reduced)
+	both.Columns = (&reducer{in: frame.Overlay(first, &later), cells: []cell{{0, 2}}, merging: true}).reduce(k.reduced)
 	return &both
 }
 
@@ -127,15 +137,8 @@ func (k *kernel) follow(f *frame.Frame, emit func(*frame.Frame) bool) bool {
 		inputs[i] = f.Column(s.input.Name)
 	}
 	for e, entity := range f.Entities {
-		if !k.started || entity != k.entity {
-			k.endEntity()
-			if k.crowded() && !k.release(&entity, emit) {
-				return false
-			}
-			k.entity, k.started = entity, true
-			for _, follower := range k.followers {
-				follower.output().begin(entity, k.window.Of(entity).Hull())
-			}
+		if !k.advance(entity, emit) {
+			return false
 		}
 		from, to := f.Rows(e)
 		for i, follower := range k.followers {
@@ -144,7 +147,36 @@ func (k *kernel) follow(f *frame.Frame, emit func(*frame.Frame) bool) bool {
 			}
 		}
 	}
-	return len(f.Entities) < 2 || k.release(&k.entity, emit)
+	return len(f.Entities) < 2 || k.release(&f.Entities[len(f.Entities)-1], emit)
+}
+
+// advance takes the followers to an entity, through those before it that have no rows of their own in the window.
+func (k *kernel) advance(to string, emit func(*frame.Frame) bool) bool {
+	window := k.around.Window
+	for ; k.begun < len(window.Entities) && window.Entities[k.begun] <= to; k.begun++ {
+		entity := window.Entities[k.begun]
+		if k.begun > 0 {
+			k.endEntity()
+		}
+		if k.crowded() && !k.release(&entity, emit) {
+			return false
+		}
+		for _, follower := range k.followers {
+			follower.output().begin(entity, window.Sets[k.begun].Hull())
+		}
+		k.followProbes(k.around.Earlier[entity])
+	}
+	return true
+}
+
+func (k *kernel) followProbes(probes []Probe) {
+	for i, s := range k.spreading {
+		for p := range probes {
+			if probe := &probes[p]; probe.Column == s.input && probe.counter == (s.kind == increaseState) {
+				k.followers[i].follow(probe.rows())
+			}
+		}
+	}
 }
 
 func (k *kernel) crowded() bool {
@@ -152,6 +184,7 @@ func (k *kernel) crowded() bool {
 }
 
 func (k *kernel) endEntity() {
+	k.followProbes(k.around.Later[k.around.Window.Entities[k.begun-1]])
 	for _, follower := range k.followers {
 		follower.finish()
 		follower.output().end()

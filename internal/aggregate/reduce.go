@@ -16,6 +16,9 @@ type reducer struct {
 	cells []cell
 	// merging says that the frame holds states, and not raw rows.
 	merging bool
+
+	sparse, dense *frame.Column
+	denseCells    []cell
 }
 
 // reduce returns the stored columns of some states.
@@ -82,7 +85,10 @@ func (r *reducer) values(c *frame.Column) (*frame.Column, []cell) {
 	if c.Dense() {
 		return c, r.cells
 	}
-	dense := &frame.Column{Field: c.Field, Texts: c.Texts}
+	if r.sparse == c { // a column's states are reduced one after another
+		return r.dense, r.denseCells
+	}
+	dense := &frame.Column{Field: c.Field, Texts: c.Texts, Words: make([]int64, 0, c.Len())}
 	cells := make([]cell, len(r.cells))
 	for i, rows := range r.cells {
 		cells[i].from = dense.Len()
@@ -93,6 +99,7 @@ func (r *reducer) values(c *frame.Column) (*frame.Column, []cell) {
 		}
 		cells[i].to = dense.Len()
 	}
+	r.sparse, r.dense, r.denseCells = c, dense, cells
 	return dense, cells
 }
 

@@ -46,13 +46,12 @@ func (s *Service) aggregate(ctx context.Context, source *schema.Archive, plan *a
 	case source.Rollup != nil:
 		return plan.Merge(rows(region), grid)
 	case !plan.LooksAround():
-		return plan.Roll(rows(region), grid, region, s.clock())
+		return plan.Roll(rows(region), grid, aggregate.Around{})
 	}
 	rollLayer := func(layer frame.Region) frame.Stream {
 		return frame.Open(func() (frame.Stream, error) {
 			earlier, later, err := s.around(ctx, source, plan, layer, false)
-			beside := frame.Overlay(aggregate.Surroundings(earlier), aggregate.Surroundings(later))
-			return plan.Roll(frame.Zip(frame.Rows(beside), rows(layer)), grid, layer, s.clock()), err
+			return plan.Roll(rows(layer), grid, aggregate.Around{Window: layer, Earlier: earlier, Later: later, Now: s.clock()}), err
 		})
 	}
 	return frame.Open(func() (frame.Stream, error) {

@@ -98,9 +98,12 @@ func (s search) side(ctx context.Context, side aggregate.Side, template []aggreg
 		var stretch frame.Region
 		for i, entity := range s.layer.Entities {
 			edges := s.layer.Sets[i][0]
-			span := chrono.Span{From: edges.To.Add(near), To: edges.To.Add(far)}
+			// From an edge beyond the archive's rows, the stretches start small where those end.
+			edge := max(edges.To, s.extent.From)
+			span := chrono.Span{From: edge.Add(near), To: min(edge.Add(far), edges.To.Add(limit(template)+time.Microsecond))}
 			if side == aggregate.Earlier {
-				span = chrono.Span{From: edges.From.Add(-far), To: edges.From.Add(-near)}
+				edge = min(edges.From, s.extent.To)
+				span = chrono.Span{From: max(edge.Add(-far), edges.From.Add(-limit(template))), To: edge.Add(-near)}
 			}
 			if span.Overlaps(s.extent) && wantedMarks(found[entity], open) != 0 {
 				stretch.Put(entity, chrono.Set{span})

@@ -134,10 +134,11 @@ func (r *reader) column(field frame.Field, first, n, rows int) frame.Column {
 	}
 	switch scale := r.words(c.Words, first, rows); {
 	case field.Type == frame.Number && scale != wide:
-		power := powers[scale]
-		for i, scaled := range c.Words {
-			c.Words[i] = int64(math.Float64bits(float64(scaled) / power))
+		power, distinct := powers[scale], leading(c.Words)
+		for i, scaled := range distinct {
+			distinct[i] = int64(math.Float64bits(float64(scaled) / power))
 		}
+		repeat(c.Words, len(distinct))
 	case field.Type == frame.Text:
 		c.Texts = r.texts()
 		for row, code := range c.Words {

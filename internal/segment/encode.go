@@ -68,7 +68,9 @@ func (e *Encoder) appendColumn(dst []byte, c *frame.Column) []byte {
 	case frame.Text:
 		return e.appendText(dst, c)
 	case frame.Number:
-		if scale, ok := scaleInto(e.scaled, words); ok {
+		distinct := leading(words)
+		if scale, ok := scaleInto(e.scaled, distinct); ok {
+			repeat(e.scaled, len(distinct))
 			return appendInts(append(dst, byte(scale)), e.scaled)
 		}
 		return e.appendWide(dst, words)
@@ -132,6 +134,21 @@ func (e *Encoder) appendWide(dst []byte, words []int64) []byte {
 		e.scaled[i] = word & math.MaxUint32
 	}
 	return appendInts(dst, e.scaled)
+}
+
+// leading returns the first word if all are the same, as those of a carried value are, and else all.
+func leading(words []int64) []int64 {
+	if slices.Equal(words[1:], words[:len(words)-1]) {
+		return words[:1]
+	}
+	return words
+}
+
+// repeat fills words with copies of the first n.
+func repeat(words []int64, n int) {
+	for n < len(words) {
+		n += copy(words[n:], words[:n])
+	}
 }
 
 // scaleInto finds the fewest decimals at which every number is an integer that divides back

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -165,25 +164,17 @@ func (p *Probe) Settled(others []Probe, edge, now chrono.Time) (after chrono.Tim
 	return max(after, edge), after <= now
 }
 
-// Surroundings returns what the probes of some entities found, as rows.
-func Surroundings(probes map[string][]Probe) *frame.Frame {
-	var frames []*frame.Frame
-	for _, entity := range slices.Sorted(maps.Keys(probes)) {
-		for i, probe := range probes[entity] {
-			if i == len(frames) {
-				frames = append(frames, &frame.Frame{Columns: []frame.Column{{Field: probe.Column}}})
-			}
-			for n := range probe.found {
-				s := probe.found[n]
-				if probe.side == Earlier {
-					s = probe.found[len(probe.found)-1-n]
-				}
-				frames[i].AppendRow(entity, s.time)
-				s.appendTo(&frames[i].Columns[0])
-			}
+// rows returns the cells that the probe has kept, in order of time.
+func (p *Probe) rows() (times []chrono.Time, values frame.Column) {
+	values.Field = p.Column
+	for n, s := range p.found {
+		if p.side == Earlier {
+			s = p.found[len(p.found)-1-n]
 		}
+		times = append(times, s.time)
+		s.appendTo(&values)
 	}
-	return frame.Overlay(frames...)
+	return times, values
 }
 
 func (s sample) appendTo(column *frame.Column) {
