@@ -50,6 +50,11 @@ func (b *buckets) cut(f *frame.Frame) (*frame.Frame, []cell) {
 		for row, end := f.Rows(e); row < end; {
 			from := row
 			span = b.after(span, f.Times[row])
+			if n := len(cells); n > 0 { // a bucket mostly has as many rows as the one before
+				if guess := row + cells[n-1].to - cells[n-1].from; guess <= end && f.Times[guess-1] < span.To {
+					row = guess
+				}
+			}
 			for row < end && f.Times[row] < span.To {
 				row++
 			}

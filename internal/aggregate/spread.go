@@ -65,7 +65,7 @@ func (s *spreader) repeat(n int, rate float64) chrono.Time {
 	for i := range s.out.Columns {
 		s.out.Columns[i].RepeatLast(n - 1)
 	}
-	times := slices.Grow(s.out.Times, n-1)
+	times := slices.Grow(s.out.Times, n)
 	for i := 1; i < n; i++ {
 		times = append(times, start+chrono.Time(i)*size)
 	}

@@ -99,7 +99,7 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	}
 	// Rows pass through far more memory than stays live. Without this room, which is never touched and so
 	// takes no pages, the collector would run every few milliseconds of an import.
-	headroom := make([]byte, 160<<20)
+	headroom := make([]byte, 128<<20)
 	defer runtime.KeepAlive(headroom)
 	process := fx.New(
 		fx.NopLogger,

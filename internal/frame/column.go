@@ -125,10 +125,10 @@ func (c *Column) AppendBlank(cell Cell) {
 	c.Words = append(c.Words, 0)
 }
 
-// RepeatLast adds n copies of the last row.
+// RepeatLast adds n copies of the last row, and leaves room for one more.
 func (c *Column) RepeatLast(n int) {
 	last := c.Len() - 1
-	c.Words = slices.Grow(c.Words, n)[:last+1+n]
+	c.Words = slices.Grow(c.Words, n+1)[:last+1+n]
 	fill(c.Words[last:], c.Words[last])
 	if c.Cells != nil {
 		c.Cells = slices.Grow(c.Cells, n)[:last+1+n]

@@ -3,6 +3,7 @@
 package segment
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
@@ -138,7 +139,8 @@ func (e *Encoder) appendWide(dst []byte, words []int64) []byte {
 
 // leading returns the first word if all are the same, as those of a carried value are, and else all.
 func leading(words []int64) []int64 {
-	if slices.Equal(words[1:], words[:len(words)-1]) {
+	raw := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words)) // bytes compare many at a time
+	if bytes.Equal(raw[8:], raw[:len(raw)-8]) {
 		return words[:1]
 	}
 	return words

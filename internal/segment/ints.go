@@ -18,30 +18,31 @@ const (
 
 // appendInts appends values in (-narrow, narrow) as a block.
 func appendInts(dst []byte, values []int64) []byte {
-	start := len(dst)
+	var (
+		start  = len(dst)
+		page   [pageSize*maxWidth/8 + 128]byte
+		deltas [pageSize]int64
+	)
 	for ; len(values) > 0; values = values[min(pageSize, len(values)):] {
-		var page [pageSize*maxWidth/8 + 128]byte
-		dst = appendBlock(dst, appendPage(page[:0], values[:min(pageSize, len(values))]))
+		dst = appendBlock(dst, appendPage(page[:0], values[:min(pageSize, len(values))], deltas[:]))
 	}
 	return endBlock(dst, start)
 }
 
-func appendPage(dst []byte, values []int64) []byte {
-	var buffer [pageSize]int64
-	deltas := buffer[:len(values)]
-	var uneven int64
+func appendPage(dst []byte, values, deltas []int64) []byte {
+	var step int64
 	if len(values) > 1 {
-		step := values[1] - values[0]
-		deltas[0] = step // so that the first value does not widen its group
-		for i := 1; i < len(values); i++ {
-			deltas[i] = values[i] - values[i-1]
-			uneven |= deltas[i] ^ step
-		}
+		step = values[1] - values[0] // stands in for the first delta, so that it does not widen its group
 	}
-	dst = binary.AppendVarint(dst, values[0]-deltas[0])
-	if uneven == 0 {
+	dst = binary.AppendVarint(dst, values[0]-step)
+	if even(values, step) {
 		// With no groups, every value is one unit after the one before it.
-		return binary.AppendVarint(dst, deltas[0])
+		return binary.AppendVarint(dst, step)
+	}
+	deltas = deltas[:len(values)]
+	previous := values[0] - step
+	for i, value := range values {
+		deltas[i], previous = value-previous, value
 	}
 	dst = binary.AppendVarint(dst, divideOut(deltas))
 	base := int64(1)
@@ -49,6 +50,20 @@ func appendPage(dst []byte, values []int64) []byte {
 		dst, base = appendGroup(dst, deltas[:min(groupSize, len(deltas))], base)
 	}
 	return dst
+}
+
+func even(values []int64, step int64) bool {
+	if step == 0 {
+		return len(leading(values)) == 1
+	}
+	expected := values[0]
+	for _, value := range values {
+		if value != expected {
+			return false
+		}
+		expected += step
+	}
+	return true
 }
 
 // divideOut divides deltas, which are not all zero, by their greatest common divisor and returns it.
@@ -133,6 +148,11 @@ func (r *reader) ints(dst []int64, first, rows int) {
 
 func (r *reader) page(dst []int64) {
 	value, unit, base := r.varint(), r.varint(), int64(1)
+	if len(r.data) == 0 && unit == 0 {
+		dst[0] = value
+		repeat(dst, 1)
+		return
+	}
 	if len(r.data) == 0 {
 		for i := range dst {
 			value += unit
