@@ -63,33 +63,22 @@ func (q *Queries) GetHead(ctx context.Context, id int64) (GetHeadRow, error) {
 }
 
 const listReaders = `-- name: ListReaders :many
-SELECT DISTINCT s.source_id, s.rollup_id
-FROM kalends.rollup_sources s
-JOIN kalends.rollups r ON r.id = s.rollup_id AND r.state <> 'created'
-JOIN kalends.archives a ON a.id = s.rollup_id AND a.deleted_at IS NULL
-WHERE s.source_id = ANY ($1::bigint[])
+SELECT rollup_id FROM kalends.readers WHERE source_id = $1
 `
 
-type ListReadersRow struct {
-	SourceID int64
-	RollupID int64
-}
-
-// The rollups that record changes of some archives. Run after TakeCommits, as its own statement,
-// it sees every activation that held those locks before.
-func (q *Queries) ListReaders(ctx context.Context, ids []int64) ([]ListReadersRow, error) {
-	rows, err := q.db.Query(ctx, listReaders, ids)
+func (q *Queries) ListReaders(ctx context.Context, sourceID int64) ([]int64, error) {
+	rows, err := q.db.Query(ctx, listReaders, sourceID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListReadersRow
+	var items []int64
 	for rows.Next() {
-		var i ListReadersRow
-		if err := rows.Scan(&i.SourceID, &i.RollupID); err != nil {
+		var rollup_id int64
+		if err := rows.Scan(&rollup_id); err != nil {
 			return nil, err
 		}
-		items = append(items, i)
+		items = append(items, rollup_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -110,16 +99,34 @@ func (q *Queries) StartWatch(ctx context.Context, id int64) (int64, error) {
 }
 
 const takeCommits = `-- name: TakeCommits :many
-WITH locked AS (
-    SELECT l.id FROM kalends.archives l
-    WHERE l.id = ANY ($1::bigint[]) AND l.deleted_at IS NULL
-    ORDER BY l.id FOR NO KEY UPDATE
-)
-UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)
-FROM locked JOIN (SELECT unnest($1::bigint[]) AS id, unnest($2::timestamptz[]) AS touched_from) given ON given.id = locked.id
-WHERE a.id = locked.id
-RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
+SELECT a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
+FROM kalends.take_commits(
+    $1::bigint[], $2::timestamptz[], $3::bigint[],
+    $4::bigint[], $5::timestamptz[], $6::timestamptz[], $7::integer[], $8::integer[], $9::integer[],
+    $10::smallint[], $11::text[], $12::text[], $13::text[], $14::text[], $15::bytea[],
+    $16::bigint[], $17::bytea[], $18::text[]) a
 `
+
+type TakeCommitsParams struct {
+	Ids             []int64
+	Touched         []chrono.Time
+	Checked         []int64
+	ArchiveIds      []int64
+	FromTimes       []chrono.Time
+	ToTimes         []chrono.Time
+	Ordinals        []int32
+	RowCounts       []int32
+	EntityCounts    []int32
+	Reaches         []int16
+	FirstEntities   []string
+	LastEntities    []string
+	EntityLists     []string
+	MarkLists       []string
+	Contents        [][]byte
+	ChangedIds      []int64
+	ChangedEntities [][]byte
+	ChangedSpans    []string
+}
 
 type TakeCommitsRow struct {
 	ID           int64
@@ -131,10 +138,27 @@ type TakeCommitsRow struct {
 	TouchedFrom  chrono.Time
 }
 
-// Locks the rows of archives, in order, and gives each its next commit number. Ids do not commit
-// in order; these numbers do.
-func (q *Queries) TakeCommits(ctx context.Context, ids []int64, touchedFrom []chrono.Time) ([]TakeCommitsRow, error) {
-	rows, err := q.db.Query(ctx, takeCommits, ids, touchedFrom)
+func (q *Queries) TakeCommits(ctx context.Context, arg TakeCommitsParams) ([]TakeCommitsRow, error) {
+	rows, err := q.db.Query(ctx, takeCommits,
+		arg.Ids,
+		arg.Touched,
+		arg.Checked,
+		arg.ArchiveIds,
+		arg.FromTimes,
+		arg.ToTimes,
+		arg.Ordinals,
+		arg.RowCounts,
+		arg.EntityCounts,
+		arg.Reaches,
+		arg.FirstEntities,
+		arg.LastEntities,
+		arg.EntityLists,
+		arg.MarkLists,
+		arg.Contents,
+		arg.ChangedIds,
+		arg.ChangedEntities,
+		arg.ChangedSpans,
+	)
 	if err != nil {
 		return nil, err
 	}

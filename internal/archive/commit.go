@@ -2,6 +2,8 @@ package archive
 
 import (
 	"context"
+	"strconv"
+	"strings"
 
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
@@ -22,74 +24,78 @@ type parcel struct {
 	checked int64
 }
 
-// commit is the last step of every write. It locks the archives' rows, so its commit numbers are
-// in the order of commits, and the dependents that it reads next are all that there are.
+// commit is the last step of every write; kalends.take_commits says what it does. Unless a parcel
+// has staged segments, q needs no transaction.
 func commit(ctx context.Context, q *db.Queries, parcels ...parcel) (map[int64]Head, error) {
-	ids, touched := make([]int64, len(parcels)), make([]chrono.Time, len(parcels))
-	for i, p := range parcels {
-		if ids[i], touched[i] = p.archive.ID, chrono.Max; !p.changed.Empty() {
-			touched[i] = p.changed.Times().Hull().From
-		}
-	}
-	locked, err := q.TakeCommits(ctx, ids, touched)
-	if err != nil {
-		return nil, err
-	}
-	heads := make(map[int64]Head, len(locked))
-	for _, head := range locked {
-		heads[head.ID] = head
-	}
-	var segments []row
+	var params db.TakeCommitsParams
 	for _, p := range parcels {
-		head, live := heads[p.archive.ID]
-		if !live {
-			return nil, fault.NotFound.Errorf("%q was deleted", p.archive.Name)
-		}
-		if err := p.checkSeals(ctx, q, head); err != nil {
-			return nil, err
-		}
-		inline, err := p.publish(ctx, q, head.LastCommit)
+		p.addTo(&params)
+	}
+	heads := make(map[int64]Head, len(parcels))
+	for stored := false; !stored; {
+		locked, err := q.TakeCommits(ctx, params)
 		if err != nil {
 			return nil, err
 		}
-		segments = append(segments, inline...)
-	}
-	if err := insert(ctx, q, segments); err != nil {
-		return nil, err
-	}
-	return heads, recordChanges(ctx, q, ids, parcels)
-}
-
-func insert(ctx context.Context, q *db.Queries, segments []row) (err error) {
-	if len(segments) > 0 {
-		_, err = q.InsertSegments(ctx, segments)
-	}
-	return err
-}
-
-func recordChanges(ctx context.Context, q *db.Queries, ids []int64, parcels []parcel) error {
-	readers, err := q.ListReaders(ctx, ids)
-	if err != nil {
-		return err
-	}
-	rollups := map[int64][]int64{}
-	for _, reader := range readers {
-		rollups[reader.SourceID] = append(rollups[reader.SourceID], reader.RollupID)
-	}
-	var changes []db.InsertChangesParams
-	for _, p := range parcels {
-		if len(rollups[p.archive.ID]) == 0 {
-			continue
+		if len(locked) == 0 {
+			return nil, deletedError(parcels)
 		}
-		for _, group := range changeGroups(p.changed) {
-			entities := segment.PackKeys(group.Entities)
-			for _, id := range rollups[p.archive.ID] {
-				changes = append(changes, db.InsertChangesParams{RollupID: id, Entities: entities, Spans: group.Times})
+		for _, head := range locked {
+			heads[head.ID] = head
+		}
+		stored = true
+		for i, p := range parcels {
+			if head := heads[p.archive.ID]; params.Touched[i] < head.SealedBefore && params.Checked[i] < head.SealedCommit {
+				if err := p.checkSeals(ctx, q); err != nil {
+					return nil, err
+				}
+				stored, params.Checked[i] = false, head.SealedCommit
 			}
 		}
 	}
-	if len(changes) > 0 {
-		_, err = q.InsertChanges(ctx, changes)
+	for _, p := range parcels {
+		if err := p.publish(ctx, q, heads[p.archive.ID].LastCommit); err != nil {
+			return nil, err
+		}
 	}
-	return err
+	return heads, nil
+}
+
+func deletedError(parcels []parcel) error {
+	if len(parcels) > 1 {
+		return fault.Overloaded.Errorf("%w. Send it again", fault.NotFound.Errorf("an archive of this write was deleted meanwhile"))
+	}
+	return fault.NotFound.Errorf("%q was deleted", parcels[0].archive.Name)
+}
+
+func (p parcel) addTo(c *db.TakeCommitsParams) {
+	id, touched := p.archive.ID, chrono.Max
+	for _, group := range changeGroups(p.changed) {
+		touched = min(touched, group.Times[0].From)
+		c.ChangedIds, c.ChangedEntities = append(c.ChangedIds, id), append(c.ChangedEntities, segment.PackKeys(group.Entities))
+		c.ChangedSpans = append(c.ChangedSpans, group.Times.String())
+	}
+	c.Ids, c.Touched, c.Checked = append(c.Ids, id), append(c.Touched, touched), append(c.Checked, p.checked)
+	for _, s := range p.inline {
+		c.ArchiveIds, c.Ordinals, c.Contents = append(c.ArchiveIds, id), append(c.Ordinals, s.Ordinal), append(c.Contents, s.Data)
+		c.FromTimes, c.ToTimes, c.Reaches = append(c.FromTimes, s.FromTime), append(c.ToTimes, s.ToTime), append(c.Reaches, s.Reach)
+		c.RowCounts, c.EntityCounts = append(c.RowCounts, s.RowCount), append(c.EntityCounts, s.EntityCount)
+		c.FirstEntities, c.LastEntities = append(c.FirstEntities, s.FirstEntity), append(c.LastEntities, s.LastEntity)
+		c.EntityLists = append(c.EntityLists, literal(s.Entities, func(key string) string { return `"` + escaper.Replace(key) + `"` }))
+		c.MarkLists = append(c.MarkLists, literal(s.Marks, func(marks int64) string { return strconv.FormatInt(marks, 10) }))
+	}
+}
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// literal spells a PostgreSQL array, or gives nothing for nil.
+func literal[T any](items []T, spell func(T) string) string {
+	if items == nil {
+		return ""
+	}
+	spelt := make([]string, len(items))
+	for i, item := range items {
+		spelt[i] = spell(item)
+	}
+	return "{" + strings.Join(spelt, ",") + "}"
 }

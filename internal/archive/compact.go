@@ -136,13 +136,17 @@ func (s *Store) merge(ctx context.Context, a *schema.Archive, run []batch, total
 	if err != nil {
 		return err
 	}
-	err = s.rewriting(ctx, a, func(q *db.Queries) (err error) {
+	err = s.rewriting(ctx, a, func(q *db.Queries) error {
 		edit := s.newEdit(q, a)
 		edit.unsettled = true
 		for _, e := range members {
 			edit.gone = append(edit.gone, e.ID)
 		}
-		if edit.added, err = d.publish(ctx, q, last.CommitNo); err != nil {
+		for _, segment := range d.inline {
+			segment.CommitNo = &last.CommitNo
+			edit.added = append(edit.added, segment)
+		}
+		if err := d.publish(ctx, q, last.CommitNo); err != nil {
 			return err
 		}
 		return edit.flush(ctx)

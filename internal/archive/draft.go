@@ -124,19 +124,16 @@ func (s *Store) discard(ctx context.Context, d *draft) {
 	}
 }
 
-// publish gives a draft's segments a commit number. It returns those that are still to be inserted.
-func (d *draft) publish(ctx context.Context, q *db.Queries, commit int64) ([]row, error) {
-	for i := range d.inline {
-		d.inline[i].CommitNo = &commit
-	}
+// publish gives a draft's staged segments a commit number.
+func (d *draft) publish(ctx context.Context, q *db.Queries, commit int64) error {
 	if d.upload == nil {
-		return d.inline, nil
+		return nil
 	}
 	n, err := q.PublishUpload(ctx, commit, *d.upload)
 	if err == nil && n != d.staged {
 		err = fault.Conflict.Errorf("the write to %q stalled for over %s and was given up. Send it again", d.archive.Name, uploadIdle)
 	}
-	return nil, err
+	return err
 }
 
 // uploadIdle is how long an upload may go without a slab.

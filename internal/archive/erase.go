@@ -152,7 +152,10 @@ func (ed *edit) flush(ctx context.Context) error {
 	if n < int64(len(gone)) {
 		return errGone
 	}
-	return insert(ctx, ed.q, added)
+	if len(added) > 0 {
+		_, err = ed.q.InsertSegments(ctx, added)
+	}
+	return err
 }
 
 // Count returns how many rows an archive has in a region.

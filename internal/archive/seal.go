@@ -41,11 +41,8 @@ func readExpiry(ctx context.Context, q *db.Queries, a *schema.Archive, region fr
 // errUnchecked means that a write may touch sealed time, and has to go through a sieve.
 var errUnchecked = errors.New("retention cut into the time of this write")
 
-// checkSeals runs under the archive's lock, which retention takes too.
-func (p parcel) checkSeals(ctx context.Context, q *db.Queries, head Head) error {
-	if p.checked >= head.SealedCommit || p.changed.Empty() || p.changed.Times()[0].From >= head.SealedBefore {
-		return nil
-	}
+// checkSeals holds a parcel's footprint, which is larger than its rows, against the seals.
+func (p parcel) checkSeals(ctx context.Context, q *db.Queries) error {
 	expiry, err := readExpiry(ctx, q, p.archive, p.changed)
 	if err == nil && !p.changed.Intersect(expiry.Sealed).Empty() {
 		return errUnchecked

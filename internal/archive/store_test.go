@@ -154,6 +154,21 @@ func TestConcurrentWritesShareCommitsAndFailAlone(t *testing.T) {
 	x.requireRows(x.a, grid(3, 0, 200, noisy))
 }
 
+func TestAWriteLandsWhateverTheDefaultIsolationAndItsKeys(t *testing.T) {
+	x := newFixture(t, tiny)
+	_, err := x.pool.Exec(t.Context(), `DO $$ BEGIN
+		EXECUTE format('ALTER DATABASE %I SET default_transaction_isolation = serializable', current_database()); END $$`)
+	require.NoError(t, err)
+	x.pool.Reset()
+	f := grid(4, 0, 1, noisy)
+	f.Entities = []string{` a, "b" `, `NULL`, `\`, "{\n}"}
+	require.NoError(t, x.write(x.a, f))
+	x.requireRows(x.a, f)
+	entities, err := x.Entities(t.Context(), x.a, chrono.Always)
+	require.NoError(t, err)
+	require.Equal(t, f.Entities, entities)
+}
+
 func TestAScanOfManyWideSegmentsIsWholeAndInOrder(t *testing.T) {
 	x := newFixture(t, tiny)
 	for step := range 60 {

@@ -128,12 +128,12 @@ func (s *Store) drain(ctx context.Context) {
 		}
 		ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 		began := time.Now()
-		err := s.commitRequests(ctx, requests...)
+		err := s.commitRequests(ctx, false, requests...)
 		senders := len(requests) + s.queue.len()
-		alone := errors.Is(err, errUnchecked) || fault.Lasting(err) // one request must not fail the others
+		alone := errors.Is(err, errUnchecked) || errors.Is(err, fault.NotFound) // one request must not fail the others
 		for _, r := range requests {
 			if alone {
-				err = r.sifted(ctx, s.q, func() error { return s.commitRequests(ctx, r) })
+				err = r.sifted(ctx, s.q, func() error { return s.commitRequests(ctx, true, r) })
 			}
 			r.done <- err
 		}
@@ -146,8 +146,14 @@ func (s *Store) drain(ctx context.Context) {
 	}
 }
 
-func (s *Store) commitRequests(ctx context.Context, requests ...*request) error {
+// commitRequests is one statement where it can be. That fails as if an archive were gone on a
+// database whose default is not READ COMMITTED, so a second try asks for a transaction.
+func (s *Store) commitRequests(ctx context.Context, transaction bool, requests ...*request) error {
 	shipment := s.prepare(requests...)
+	if !transaction && len(shipment.labels) == 0 {
+		_, err := shipment.commit(ctx, s.q)
+		return err
+	}
 	err := postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
 		_, err := shipment.commit(ctx, q)
 		return err

@@ -3,7 +3,6 @@ package chrono
 import (
 	"database/sql/driver"
 	"errors"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
@@ -73,13 +72,7 @@ func (s *Span) SetBoundTypes(lower, upper pgtype.BoundType) error {
 }
 
 // Value spells s as a literal. Without it, pgx would write a nil Set as NULL before asking IsNull.
-func (s Set) Value() (driver.Value, error) {
-	spans := make([]string, len(s))
-	for i, span := range s {
-		spans[i] = span.String()
-	}
-	return "{" + strings.Join(spans, ",") + "}", nil
-}
+func (s Set) Value() (driver.Value, error) { return s.String(), nil }
 
 // IsNull implements pgtype.MultirangeGetter.
 func (s Set) IsNull() bool { return false }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"strings"
 )
 
 // Span is the half-open range [From, To).
@@ -50,6 +51,15 @@ func (s Span) String() string { return "[" + s.From.String() + ", " + s.To.Strin
 // Set is a set of instants: spans in order, none empty and no two touching.
 // Its methods never change their operands, so sets may share memory.
 type Set []Span
+
+// String spells s as PostgreSQL spells a tstzmultirange.
+func (s Set) String() string {
+	spans := make([]string, len(s))
+	for i, span := range s {
+		spans[i] = span.String()
+	}
+	return "{" + strings.Join(spans, ",") + "}"
+}
 
 // SetOf returns the union of spans given in any order.
 func SetOf(spans ...Span) Set {

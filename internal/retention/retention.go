@@ -200,12 +200,12 @@ func (s *Service) watched(ctx context.Context, a *schema.Archive, work func(*wat
 // check gives errDisturbed if, since the watch began, a commit touched time before an edge,
 // the archive's definition changed, or a rollup that it did not know began to read it.
 func (w *watch) check(ctx context.Context, q *db.Queries, head archive.Head, edge chrono.Time) error {
-	readers, err := q.ListReaders(ctx, []int64{w.archive.ID})
+	readers, err := q.ListReaders(ctx, w.archive.ID)
 	if err != nil {
 		return err
 	}
-	unknown := slices.ContainsFunc(readers, func(reader db.ListReadersRow) bool {
-		return !slices.ContainsFunc(w.archive.Dependents, func(d *schema.Archive) bool { return d.ID == reader.RollupID })
+	unknown := slices.ContainsFunc(readers, func(reader int64) bool {
+		return !slices.ContainsFunc(w.archive.Dependents, func(d *schema.Archive) bool { return d.ID == reader })
 	})
 	if unknown || head.WatchedSince != w.since || head.TouchedFrom < edge || head.Revision != w.archive.Revision {
 		return errDisturbed

@@ -52,9 +52,12 @@ func cascade(a *schema.Archive, to chrono.Time, rewinds map[int64]rewind) {
 }
 
 func applyRewinds(ctx context.Context, q *db.Queries, rewinds map[int64]rewind) error {
-	heads, err := q.TakeCommits(ctx, slices.Collect(maps.Keys(rewinds)), nil)
+	heads, err := q.TakeCommits(ctx, db.TakeCommitsParams{Ids: slices.Collect(maps.Keys(rewinds))})
 	if err != nil {
 		return err
+	}
+	if len(heads) == 0 { // one of them was deleted
+		return errOvertaken
 	}
 	if err := q.AllowRewind(ctx); err != nil {
 		return err

@@ -85,7 +85,7 @@ func (s *Service) widen(ctx context.Context, a *schema.Archive, v view) error {
 		folding = chrono.Set{chrono.Always}
 	}
 	return postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
-		heads, err := q.TakeCommits(ctx, []int64{a.ID}, nil)
+		heads, err := q.TakeCommits(ctx, db.TakeCommitsParams{Ids: []int64{a.ID}})
 		if err != nil {
 			return err
 		}

@@ -141,3 +141,55 @@ CREATE TABLE kalends.cold_files (
 ALTER TABLE kalends.archives
     ADD watched_since bigint NOT NULL DEFAULT 0,
     ADD touched_from  timestamptz NOT NULL DEFAULT 'infinity';
+
+-- The rollups that record the changes of each archive.
+CREATE VIEW kalends.readers AS
+SELECT s.source_id, s.rollup_id
+FROM kalends.rollup_sources s
+JOIN kalends.rollups r ON r.id = s.rollup_id AND r.state <> 'created'
+JOIN kalends.archives a ON a.id = s.rollup_id AND a.deleted_at IS NULL;
+
+-- The last step of every write, as one call, so that a small write is one round trip. It locks the rows
+-- of archives, in order, and gives each its next commit number: ids do not commit in order, and these
+-- do. It then inserts segments, and changes for each rollup that reads them. It returns the archives'
+-- rows, but stores nothing if one is gone, or has been cut by retention where the caller has not looked.
+-- Arrays of arrays come as text.
+-- +goose StatementBegin
+CREATE FUNCTION kalends.take_commits(
+    ids bigint[], touched timestamptz[], checked bigint[],
+    archive_ids bigint[], from_times timestamptz[], to_times timestamptz[], ordinals integer[], row_counts integer[], entity_counts integer[],
+    reaches smallint[], first_entities text[], last_entities text[], entity_lists text[], mark_lists text[], contents bytea[],
+    changed_ids bigint[], changed_entities bytea[], changed_spans text[]
+) RETURNS SETOF kalends.archives LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    heads kalends.archives[];
+    clear boolean;
+BEGIN
+    -- Only then does a statement after the lock see every activation that held it before.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        RETURN;
+    END IF;
+    WITH locked AS MATERIALIZED (
+        SELECT l.id FROM kalends.archives l WHERE l.id = ANY (ids) AND l.deleted_at IS NULL ORDER BY l.id FOR NO KEY UPDATE
+    ), taken AS (
+        UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched)
+        FROM unnest(ids, touched, checked) given (id, touched, checked)
+        WHERE a.id = given.id AND (SELECT count(*) FROM locked) = cardinality(ids)
+        RETURNING a AS head, given.touched < a.sealed_before AND given.checked < a.sealed_commit AS cut
+    )
+    SELECT array_agg(head), NOT coalesce(bool_or(cut), false) INTO heads, clear FROM taken;
+    IF clear AND heads IS NOT NULL THEN
+        INSERT INTO kalends.segments (archive_id, commit_no, from_time, to_time, ordinal, row_count, entity_count,
+                                      reach, settled, first_entity, last_entity, entities, marks, data)
+        SELECT s.id, (SELECT a.last_commit FROM kalends.archives a WHERE a.id = s.id), s.from_time, s.to_time, s.ordinal, s.row_count, s.entity_count,
+               s.reach, false, s.first_entity, s.last_entity, nullif(s.entities, '')::text[], nullif(s.marks, '')::bigint[], s.data
+        FROM unnest(archive_ids, from_times, to_times, ordinals, row_counts, entity_counts, reaches, first_entities, last_entities, entity_lists, mark_lists, contents)
+             s (id, from_time, to_time, ordinal, row_count, entity_count, reach, first_entity, last_entity, entities, marks, data);
+        INSERT INTO kalends.changes (rollup_id, entities, spans)
+        SELECT reader.rollup_id, c.entities, c.spans::tstzmultirange
+        FROM unnest(changed_ids, changed_entities, changed_spans) c (id, entities, spans),
+        LATERAL (SELECT DISTINCT r.rollup_id FROM kalends.readers r WHERE r.source_id = c.id) reader;
+    END IF;
+    RETURN QUERY SELECT * FROM unnest(heads);
+END $$;
+-- +goose StatementEnd

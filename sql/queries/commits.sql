@@ -1,28 +1,17 @@
 -- name: TakeCommits :many
--- Locks the rows of archives, in order, and gives each its next commit number. Ids do not commit
--- in order; these numbers do.
-WITH locked AS (
-    SELECT l.id FROM kalends.archives l
-    WHERE l.id = ANY (@ids::bigint[]) AND l.deleted_at IS NULL
-    ORDER BY l.id FOR NO KEY UPDATE
-)
-UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched_from)
-FROM locked JOIN (SELECT unnest(@ids::bigint[]) AS id, unnest(@touched_from::timestamptz[]) AS touched_from) given ON given.id = locked.id
-WHERE a.id = locked.id
-RETURNING a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from;
+SELECT a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
+FROM kalends.take_commits(
+    @ids::bigint[], @touched::timestamptz[], @checked::bigint[],
+    @archive_ids::bigint[], @from_times::timestamptz[], @to_times::timestamptz[], @ordinals::integer[], @row_counts::integer[], @entity_counts::integer[],
+    @reaches::smallint[], @first_entities::text[], @last_entities::text[], @entity_lists::text[], @mark_lists::text[], @contents::bytea[],
+    @changed_ids::bigint[], @changed_entities::bytea[], @changed_spans::text[]) a;
 
 -- name: StartWatch :one
 UPDATE kalends.archives SET last_commit = last_commit + 1, watched_since = last_commit + 1, touched_from = 'infinity'
 WHERE id = @id RETURNING watched_since;
 
 -- name: ListReaders :many
--- The rollups that record changes of some archives. Run after TakeCommits, as its own statement,
--- it sees every activation that held those locks before.
-SELECT DISTINCT s.source_id, s.rollup_id
-FROM kalends.rollup_sources s
-JOIN kalends.rollups r ON r.id = s.rollup_id AND r.state <> 'created'
-JOIN kalends.archives a ON a.id = s.rollup_id AND a.deleted_at IS NULL
-WHERE s.source_id = ANY (@ids::bigint[]);
+SELECT rollup_id FROM kalends.readers WHERE source_id = @source_id;
 
 -- name: GetHead :one
 SELECT last_commit, revision, sealed_before, sealed_commit, (deleted_at IS NOT NULL)::boolean AS deleted
