@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/kalends/kalends/internal/frame"
@@ -14,19 +13,6 @@ func (p *Plan) Finish(states *frame.Frame) *frame.Frame {
 		out.Columns[i] = output.read(states)
 	}
 	return out
-}
-
-// Needs lists the stored columns that the named outputs are read from.
-func (p *Plan) Needs(outputs []string) []string {
-	needed := []string{}
-	for _, o := range p.Outputs {
-		for _, field := range []frame.Field{o.Value, o.Exact, o.Divisor} {
-			if field.Name != "" && slices.Contains(outputs, o.Name) && !slices.Contains(needed, field.Name) {
-				needed = append(needed, field.Name)
-			}
-		}
-	}
-	return needed
 }
 
 func (o Output) read(states *frame.Frame) frame.Column {

@@ -84,10 +84,7 @@ func (s *Store) WriteTx(ctx context.Context, tx pgx.Tx, options Options, writes 
 		return Written{}, err
 	}
 	q := db.New(tx)
-	return r.result(r.sifted(ctx, q, func() error {
-		_, err := s.prepare(r).commit(ctx, q)
-		return err
-	}))
+	return r.result(r.sifted(ctx, q, func() error { return s.prepare(r).commit(ctx, q) }))
 }
 
 // sifted tries a commit, and again after a look at the seals if the rows turn out to be near any.
@@ -151,13 +148,9 @@ func (s *Store) drain(ctx context.Context) {
 func (s *Store) commitRequests(ctx context.Context, transaction bool, requests ...*request) error {
 	shipment := s.prepare(requests...)
 	if !transaction && len(shipment.labels) == 0 {
-		_, err := shipment.commit(ctx, s.q)
-		return err
+		return shipment.commit(ctx, s.q)
 	}
-	err := postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
-		_, err := shipment.commit(ctx, q)
-		return err
-	})
+	err := postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error { return shipment.commit(ctx, q) })
 	if err == nil {
 		s.labelled.add(shipment.keyLabelled)
 	}
@@ -197,9 +190,10 @@ func (s *Store) prepare(requests ...*request) shipment {
 	return sh
 }
 
-func (sh shipment) commit(ctx context.Context, q *db.Queries) (map[int64]Head, error) {
+func (sh shipment) commit(ctx context.Context, q *db.Queries) error {
 	if err := sh.labels.save(ctx, q); err != nil {
-		return nil, err
+		return err
 	}
-	return commit(ctx, q, sh.parcels...)
+	_, err := commit(ctx, q, sh.parcels...)
+	return err
 }
