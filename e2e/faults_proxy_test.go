@@ -20,7 +20,8 @@ import (
 )
 
 // commitProxy stands in front of PostgreSQL and follows its protocol, so that a fault can be
-// placed at the COMMIT of a transaction that ran a given query.
+// placed at the commit of a transaction that ran a given query. That is its COMMIT, or for a
+// statement outside any transaction the Sync message that follows it.
 type commitProxy struct {
 	address  string
 	upstream atomic.Pointer[string]
@@ -31,10 +32,12 @@ type commitProxy struct {
 
 // trap catches one COMMIT, and holds it until it is told what becomes of it.
 type trap struct {
-	query  string      // as sqlc names it; empty for any transaction
+	query  string      // as sqlc names it, with the suffix alone outside a transaction; empty for any transaction
 	caught chan string // gets the connection's application_name
 	fate   chan fate
 }
+
+const alone = " alone"
 
 // fate is what becomes of a COMMIT.
 type fate struct {
@@ -98,7 +101,7 @@ func (p *commitProxy) relay(client net.Conn) {
 	if match := applicationName.FindSubmatch(message); match != nil { // a request to cancel has none
 		application = string(match[1])
 	}
-	prepared, ran := map[string]string{}, map[string]bool{}
+	session := session{prepared: map[string]string{}, ran: map[string]bool{}}
 	for err == nil {
 		if _, err = server.Write(message); err != nil {
 			return
@@ -106,16 +109,7 @@ func (p *commitProxy) relay(client net.Conn) {
 		if message, err = readMessage(from, 1); err != nil {
 			return
 		}
-		switch fields := bytes.SplitN(message[5:], []byte{0}, 3); {
-		case message[0] == 'P':
-			if match := queryName.FindSubmatch(fields[1]); match != nil {
-				prepared[string(fields[0])] = string(match[1])
-			}
-		case message[0] == 'B':
-			ran[prepared[string(fields[1])]] = true
-		case message[0] == 'Q' && bytes.HasPrefix(fields[0], []byte("begin")):
-			ran = map[string]bool{"": true}
-		case message[0] == 'Q' && string(fields[0]) == "commit":
+		if ran := session.follow(message); ran != nil {
 			outcome := p.judge(application, ran)
 			if outcome.cut {
 				_ = client.Close()
@@ -125,6 +119,34 @@ func (p *commitProxy) relay(client net.Conn) {
 			}
 		}
 	}
+}
+
+// session is what one client has sent so far.
+type session struct {
+	prepared    map[string]string
+	ran         map[string]bool
+	transaction bool
+}
+
+// follow returns the queries that a message commits, if it commits any.
+func (s *session) follow(message []byte) (committed map[string]bool) {
+	switch fields := bytes.SplitN(message[5:], []byte{0}, 3); {
+	case message[0] == 'P':
+		if match := queryName.FindSubmatch(fields[1]); match != nil {
+			s.prepared[string(fields[0])] = string(match[1])
+		}
+	case message[0] == 'B' && s.transaction:
+		s.ran[s.prepared[string(fields[1])]] = true
+	case message[0] == 'B':
+		s.ran[s.prepared[string(fields[1])]+alone] = true
+	case message[0] == 'Q' && bytes.HasPrefix(fields[0], []byte("begin")):
+		s.ran, s.transaction = map[string]bool{"": true}, true
+	case message[0] == 'Q' && string(fields[0]) == "rollback":
+		s.ran, s.transaction = map[string]bool{}, false
+	case message[0] == 'Q' && string(fields[0]) == "commit", message[0] == 'S' && !s.transaction && len(s.ran) > 0:
+		committed, s.ran, s.transaction = s.ran, map[string]bool{}, false
+	}
+	return committed
 }
 
 func (p *commitProxy) judge(application string, ran map[string]bool) fate {

@@ -54,11 +54,14 @@ type injector struct {
 
 	// long allows faults that outlast every timeout and lease, and waits longer for a rare commit.
 	long bool
+	// aimed counts the faults at commits, which take the kinds in turn.
+	aimed int
 }
 
 // commitKinds names a query from each kind of transaction that must not land in part or twice.
 var commitKinds = []string{
-	"TakeCommits",           // any change of an archive's segments
+	"TakeCommits" + alone,   // small writes
+	"TakeCommits",           // any other change of an archive's segments
 	"PublishUpload",         // a staged import
 	"AddRawChunk",           // datapoints
 	"AdvanceCoverage",       // a rollup's buckets
@@ -154,8 +157,8 @@ func (in *injector) breakDirectory(dir string) string {
 // at one kind of transaction, and takes any if that kind does not come.
 func (in *injector) atCommit(strike func(*node) (fate, string)) func() string {
 	return func() string {
-		query, patience := oneOf(in.Rand, commitKinds), time.Second
-		if in.long {
+		query, patience := commitKinds[in.aimed%len(commitKinds)], time.Second
+		if in.aimed++; in.long {
 			patience *= 8
 		}
 		name, decide := in.proxy.catch(query, patience)
@@ -171,6 +174,6 @@ func (in *injector) atCommit(strike func(*node) (fate, string)) func() string {
 		if decide <- outcome; n.ended() {
 			in.startNode(n)
 		}
-		return fmt.Sprintf("at the COMMIT after %s, %s", query, what)
+		return fmt.Sprintf("at the commit after %s, %s", query, what)
 	}
 }
