@@ -35,7 +35,7 @@ func saveCertificate(s *shell, server *httptest.Server) {
 func TestWithoutATokenOnlyThisMachineIsServed(t *testing.T) {
 	t.Parallel()
 	k := newIdleTenant(t)
-	require.Contains(t, k.fail(1, "serve", "--listen", "0.0.0.0:0"), "Set KALENDS_TOKEN")
+	require.Contains(t, k.fail(2, "serve", "--listen", "0.0.0.0:0"), "Set KALENDS_TOKEN")
 	k.serve("--no-worker")
 	require.Equal(t, http.StatusForbidden, k.request("GET", "/v1/status", "", "Host: rebound.example").status)
 	require.Equal(t, http.StatusForbidden, k.request("POST", "/write", "pumps flow=1", "Origin: https://other.example").status)

@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kalends/kalends/internal/testkit"
@@ -70,7 +72,51 @@ func TestApplyShowsTheDifferenceAndGuardsData(t *testing.T) {
 	require.Contains(t, k.run("rollup", "list"), "boilers_monthly", "what the file omits stays")
 
 	require.Contains(t, k.fail(1, "apply", "-f", k.file("typo.yml", "archives:\n  x: {colums: {}}")), "typo.yml:2")
-	require.Contains(t, k.fail(1, "apply", "-f", "missing.yml"), "missing.yml")
+}
+
+func TestExitStatusTellsAWrongCallFromAFailure(t *testing.T) {
+	t.Parallel()
+	k := newBoilers(t)
+	k.file("good.csv", "time,gas\n2024-01-01,1\n")
+	k.file("cell.csv", "time,gas\n2024-01-01,1 kW\n")
+	k.file("headers.csv", "time,oil\n2024-01-01,1\n")
+	k.file("twice.csv", "time,gas\n2024-01-01,1\n2024-01-01,2\n")
+	k.file("weeks.yml", "rollups: {weeks: {source: boilers_monthly, bucket: week}}")
+	for status, calls := range map[int]map[string]string{
+		2: {
+			"job run tidying":                           "The jobs are",
+			"import boilers good.csv --stamp end":       "--interval 15m",
+			"import boilers good.csv --encoding morse":  "Try utf-8",
+			"import boilers good.csv --delimiter ab":    "one character",
+			"import boilers good.csv --column gas=coal": `no column "coal"`,
+			"import boilers_daily good.csv":             "Import into the archive",
+			"query boilers --bucket day":                "needs --agg",
+			"query boilers --columns coal":              "It has gas",
+			"query boilers --time-zone Mars":            "IANA name",
+			"query boilers --from 2024-02 --to 2024-01": "give a later one",
+			"calendar boilers_daily --month 2024-13":    "Write it as",
+			"runs list --limit 5000":                    "1000",
+		},
+		1: {
+			"import boilers cell.csv":    "cell.csv:2",
+			"import boilers headers.csv": "--create",
+			"import boilers twice.csv":   "--on-duplicate",
+			"import boilers missing.csv": "Check the path",
+			"apply -f missing.yml":       "missing.yml: no such file or directory. Check the path",
+			"apply -f good.csv":          "good.csv:1",
+			"apply -f weeks.yml":         "cannot be built from",
+			"history replay good.csv":    "good.csv:1",
+			"query kettles":              "`kalends status` lists them",
+			"runs show 999999":           "`kalends runs list`",
+		},
+	} {
+		for call, advice := range calls {
+			result := k.try(strings.Fields(call)...)
+			assert.Equal(t, status, result.status, call)
+			assert.Contains(t, result.stderr, advice, call)
+			assert.Empty(t, result.stdout, call)
+		}
+	}
 }
 
 func TestDeleteAsksFirstAndRollupsFollow(t *testing.T) {
@@ -79,8 +125,8 @@ func TestDeleteAsksFirstAndRollupsFollow(t *testing.T) {
 	day := []string{"delete", "boilers", "--from", "2024-01-02", "--to", "2024-01-03"}
 	require.Contains(t, k.fail(1, day...), "this would delete 2 rows of boilers from 2024-01-02 before 2024-01-03")
 	require.Contains(t, k.run(append(day, "--dry-run")...), "Would delete 2 rows")
-	require.Contains(t, k.fail(1, append(day, "--entity", "", "--yes")...), "the entity is empty")
-	require.Contains(t, k.fail(1, "delete", "boilers_monthly", "--yes"), `Delete them from the archive "boilers"`)
+	require.Contains(t, k.fail(2, append(day, "--entity", "", "--yes")...), "the entity is empty")
+	require.Contains(t, k.fail(2, "delete", "boilers_monthly", "--yes"), `Delete them from the archive "boilers"`)
 	require.EqualValues(t, 7, k.total("", "gas", "boilers"))
 
 	require.Contains(t, k.run(append(day, "--entity", "b", "--yes")...), "Deleted 1 row")

@@ -103,7 +103,7 @@ func TestHistoryJobsFromTheTemporalCLI(t *testing.T) {
 	require.Contains(t, k.temporal("workflow", "execute", "--task-queue", k.taskQueue, "--type", "RepairMarkers", "--input", `{"mode":"count"}`), `"markers":1`)
 	require.JSONEq(t, one, k.run("repair", "markers", "fill", "--entity-type", "door", "--json"))
 	require.Contains(t, k.run("repair", "markers", "count"), "Found 0 markers missing")
-	require.Contains(t, k.fail(1, "repair", "markers", "count", "--entity-type", "dor"), `Did you mean "door"?`)
+	require.Contains(t, k.fail(2, "repair", "markers", "count", "--entity-type", "dor"), `Did you mean "door"?`)
 }
 
 func TestHistoryJobsFollowTheirSchedules(t *testing.T) {

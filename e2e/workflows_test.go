@@ -172,7 +172,7 @@ func TestAJobWaitsForAnotherRunOfItself(t *testing.T) {
 	require.Equal(t, "waiting for another run of retention to end", run.Error)
 	lease("now")
 	k.awaitEnd(run, calendar.Succeeded)
-	require.Contains(t, k.fail(1, "job", "run", "tidying"), "The jobs are: aggregation, archivation")
+	require.Contains(t, k.fail(2, "job", "run", "tidying"), "The jobs are: aggregation, archivation")
 }
 
 func TestTheRowsOfADeletedArchiveAreDropped(t *testing.T) {

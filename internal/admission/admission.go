@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/fault"
 )
 
 const (
@@ -82,5 +83,5 @@ func (q queue) serve(w http.ResponseWriter, r *http.Request, patience time.Durat
 	case <-time.After(patience):
 	case <-r.Context().Done():
 	}
-	api.NewProblem(http.StatusServiceUnavailable, "the server is busy, and did nothing with this request. Send it again in a moment").Write(w)
+	api.ProblemOf(fault.Overloaded.Errorf("the server is busy, and did nothing with this request. Send it again in a moment")).Write(w)
 }

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/kalends/kalends/internal/fault"
 )
 
 const (
@@ -27,6 +30,13 @@ var boundedJSON = huma.Format{
 	},
 }
 
+// humaTypes give a kind to the refusals that huma makes before any handler runs.
+var humaTypes = map[int]string{
+	http.StatusBadRequest:            typeOf(fault.Invalid),
+	http.StatusUnprocessableEntity:   typeOf(fault.Invalid),
+	http.StatusRequestEntityTooLarge: typeOf(fault.TooLarge),
+}
+
 // shortenRefusal keeps the reply to a bad request small. huma would list every mistake, each with a copy of what was sent.
 // Its detail would not name the cause.
 func shortenRefusal(_ huma.Context, _ string, reply any) (any, error) {
@@ -34,6 +44,9 @@ func shortenRefusal(_ huma.Context, _ string, reply any) (any, error) {
 		refusal.Errors = refusal.Errors[:min(len(refusal.Errors), maxDetails)]
 		for _, detail := range refusal.Errors {
 			detail.Value = nil
+		}
+		if refusal.Type == "" {
+			refusal.Type = humaTypes[refusal.Status]
 		}
 		if len(refusal.Errors) > 0 {
 			first := refusal.Errors[0]

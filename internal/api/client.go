@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+
+	"github.com/kalends/kalends/internal/fault"
 )
 
 // DefaultURL is where a server listens unless it is told otherwise.
@@ -59,12 +61,12 @@ func (c *Client) unreachable(err error) error {
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		return fmt.Errorf("no kalends server answers at %s (%w). Start one with `kalends dev`, or set KALENDS_URL", c.Address(), dial.Err)
 	}
-	return fmt.Errorf("the request to %s broke off: %w", c.Address(), errors.Unwrap(err))
+	return fmt.Errorf("the request to %s broke off (%w). Check KALENDS_URL and the server's log, and try again", c.Address(), errors.Unwrap(err))
 }
 
 func (c *Client) request(ctx context.Context, route Route, in any) (*http.Request, error) {
 	if base, err := url.Parse(c.URL); err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, fmt.Errorf("KALENDS_URL is not a web address. It should look like %s", DefaultURL)
+		return nil, fault.Invalid.Errorf("KALENDS_URL is not a web address. It should look like %s", DefaultURL)
 	}
 	fields := reflect.ValueOf(in).Elem()
 	var body Upload

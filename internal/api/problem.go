@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -22,33 +23,42 @@ func NewProblem(status int, detail string) *Problem {
 
 var statuses = map[fault.Kind]int{
 	fault.Invalid:    http.StatusBadRequest,
+	fault.BadFile:    http.StatusBadRequest,
 	fault.NotFound:   http.StatusNotFound,
 	fault.Conflict:   http.StatusConflict,
 	fault.TooLarge:   http.StatusRequestEntityTooLarge,
+	fault.Damaged:    http.StatusInternalServerError,
 	fault.Overloaded: http.StatusServiceUnavailable,
 }
+
+// typeOf is the URI by which a problem names its kind, which says more than its status does.
+func typeOf(kind fault.Kind) string { return "/problems/" + strings.ReplaceAll(string(kind), " ", "-") }
 
 // ProblemOf turns an error into a reply by its kind.
 func ProblemOf(err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem
 	}
-	if status, ok := statuses[fault.KindOf(err)]; ok {
-		return NewProblem(status, err.Error())
+	kind := fault.KindOf(err)
+	switch {
+	case statuses[kind] != 0:
+		problem := NewProblem(statuses[kind], err.Error())
+		problem.Type = typeOf(kind)
+		return problem
+	case postgres.Unavailable(err):
+		return ProblemOf(fault.Overloaded.Errorf("PostgreSQL is not available, or went away during this request, which took effect either whole or not at all. "+
+			"Try again when it is back: %w", err))
+	default:
+		return NewProblem(http.StatusInternalServerError, err.Error())
 	}
-	if postgres.Unavailable(err) {
-		return NewProblem(http.StatusServiceUnavailable, "PostgreSQL is not available, or went away during this request, which took effect either whole or not at all. "+
-			"Try again when it is back: "+err.Error())
-	}
-	return NewProblem(http.StatusInternalServerError, err.Error())
 }
 
 func (p *Problem) Error() string { return p.Detail }
 
 // Unwrap gives a client back the kind that the server's error had.
 func (p *Problem) Unwrap() error {
-	for kind, status := range statuses {
-		if status == p.Status {
+	for kind := range statuses {
+		if typeOf(kind) == p.Type {
 			return kind
 		}
 	}

@@ -91,7 +91,9 @@ func TestKindsBecomeProblems(t *testing.T) {
 	route.Serve(router, func(_ context.Context, in *api.Named) (api.None, error) {
 		return api.None{}, fault.Kind(in.Name).Errorf("the cause")
 	})
-	for kind, status := range map[fault.Kind]int{fault.Invalid: 400, fault.NotFound: 404, fault.Conflict: 409, fault.TooLarge: 413, fault.Overloaded: 503} {
+	for kind, status := range map[fault.Kind]int{
+		fault.Invalid: 400, fault.BadFile: 400, fault.NotFound: 404, fault.Conflict: 409, fault.TooLarge: 413, fault.Damaged: 500, fault.Overloaded: 503,
+	} {
 		response, body, err := plainGet(t, client.URL+"/v1/fail/"+string(kind)) //nolint:bodyclose // plainGet does
 		require.NoError(t, err)
 		require.Equal(t, status, response.StatusCode)
@@ -100,7 +102,7 @@ func TestKindsBecomeProblems(t *testing.T) {
 		require.Contains(t, body, `"detail":"the cause"`)
 
 		_, err = route.Call(t.Context(), client, api.Named{Name: string(kind)})
-		require.ErrorIs(t, err, kind)
+		require.Equal(t, kind, fault.KindOf(err))
 		require.EqualError(t, err, "the cause")
 	}
 

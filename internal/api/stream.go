@@ -17,7 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
-// A reply that fails after its status went out says why in this trailer, as "STATUS escaped-detail".
+// A reply that fails after its status went out says why in this trailer, as the members of a problem in the form of a URL's query.
 const errorTrailer = "Kalends-Error"
 
 // Download is a route whose reply is written as it is made.
@@ -55,7 +55,8 @@ func (d Download[In]) serve(r *Router, handle func(context.Context, *In, http.Re
 				problem.Write(w)
 			case trailers:
 				// Go's client reads no more than 4 kB of trailers.
-				w.Header().Set(errorTrailer, strconv.Itoa(problem.Status)+" "+url.PathEscape(fmt.Sprintf("%.1000s", problem)))
+				members := url.Values{"status": {strconv.Itoa(problem.Status)}, "type": {problem.Type}, "detail": {fmt.Sprintf("%.1000s", problem)}}
+				w.Header().Set(errorTrailer, members.Encode())
 			default:
 				panic(http.ErrAbortHandler)
 			}
@@ -98,10 +99,10 @@ func (b checkedBody) Read(p []byte) (int, error) {
 	if !errors.Is(err, io.EOF) {
 		return n, fmt.Errorf("the reply broke off, so it is incomplete. See the server's log, and try again: %w", err)
 	}
-	if code, escaped, failed := strings.Cut(b.response.Trailer.Get(errorTrailer), " "); failed {
-		status, _ := strconv.Atoi(code)
-		detail, _ := url.PathUnescape(escaped)
-		return n, NewProblem(status, detail)
+	if trailer := b.response.Trailer.Get(errorTrailer); trailer != "" {
+		members, _ := url.ParseQuery(trailer) // what can be read of it is still a failure
+		status, _ := strconv.Atoi(members.Get("status"))
+		return n, &Problem{Status: status, Type: members.Get("type"), Detail: members.Get("detail")}
 	}
 	return n, err
 }

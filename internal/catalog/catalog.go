@@ -113,7 +113,7 @@ func (c *Catalog) Archive(ctx context.Context, name string) (*schema.Archive, er
 		return a, nil
 	}
 	if err := snapshot.Broken()[name]; err != nil {
-		return nil, err
+		return nil, fault.Conflict.Errorf("%w. Apply a definition of it that works, or delete it", err)
 	}
 	return nil, notFound(snapshot, name)
 }

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +11,6 @@ import (
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/catalog"
-	"github.com/kalends/kalends/internal/config"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/ops"
 	"github.com/kalends/kalends/internal/phrase"
@@ -34,7 +31,7 @@ A directory is read as a DP³ configuration directory, with its kalends.yml if i
 			if len(paths) == 0 {
 				return wrongCall("name the configuration with -f FILE_OR_DIR")
 			}
-			if application.Files, err = readConfig(cmd.InOrStdin(), paths); err != nil {
+			if application.Files, err = readConfig(cmd, paths); err != nil {
 				return err
 			}
 			return apply(cmd, client(), application)
@@ -95,63 +92,4 @@ func writeChanges(w io.Writer, changes []catalog.Change) {
 		}
 		fmt.Fprintf(w, "%s\n\n", printable(strings.Join(lines, "\n  ")))
 	}
-}
-
-// readConfig reads files, and the YAML files of directories, under names that lead back to them.
-func readConfig(stdin io.Reader, paths []string) ([]config.File, error) {
-	var files []config.File
-	for _, path := range paths {
-		names, err := configNames(path)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			file, err := readConfigFile(stdin, name)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, file)
-		}
-	}
-	return files, nil
-}
-
-func configNames(path string) ([]string, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // opening it reports the error
-	}
-	var names []string
-	for _, dir := range []string{path, filepath.Join(path, "db_entities")} {
-		entries, err := os.ReadDir(dir)
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
-			return nil, err
-		}
-		for _, entry := range entries {
-			extension := strings.ToLower(filepath.Ext(entry.Name()))
-			if (extension == ".yml" || extension == ".yaml") && !strings.HasPrefix(entry.Name(), ".") {
-				names = append(names, filepath.Join(dir, entry.Name()))
-			}
-		}
-	}
-	if len(names) == 0 {
-		return nil, fmt.Errorf("%s holds no .yml or .yaml file. Name a configuration file, or the directory that it is in", path)
-	}
-	return names, nil
-}
-
-func readConfigFile(stdin io.Reader, name string) (config.File, error) {
-	source := stdin
-	if name == "-" {
-		name = "stdin"
-	} else {
-		file, err := os.Open(name) // the user names it
-		if err != nil {
-			return config.File{}, err
-		}
-		defer file.Close()
-		source = file
-	}
-	// One byte past the limit is enough for the server to refuse it.
-	content, err := io.ReadAll(io.LimitReader(source, config.MaxBytes+1))
-	return config.File{Name: filepath.ToSlash(name), Content: content}, err
 }

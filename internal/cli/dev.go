@@ -43,7 +43,7 @@ Given a database URL or a Temporal address, dev uses that server in place of its
 			if err != nil {
 				return err
 			}
-			if dev.config.Files, err = readConfig(cmd.InOrStdin(), dev.paths); err != nil {
+			if dev.config.Files, err = readConfig(cmd, dev.paths); err != nil {
 				return err
 			}
 			dev.log = log

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,7 @@ func historyCommand() *cobra.Command {
 	const example = "  kalends history replay data/datapoints/dp-log-*.jsonl.gz"
 	cmd := &cobra.Command{Use: "history", Short: "Work with entity history", Example: example}
 	cmd.AddCommand(&cobra.Command{
-		Use:   "replay FILE…",
+		Use:   "replay FILE...",
 		Short: "Load archived datapoints into the master records",
 		Long: `Load files that archivation wrote, or that DP³ did, into the master records. The raw log does not change.
 A file with a bad line loads nothing. Datapoints that the records hold already are left out, so it is safe to repeat.`,
@@ -34,15 +32,12 @@ A file with a bad line loads nothing. Datapoints that the records hold already a
 }
 
 func replay(cmd *cobra.Command, path string) error {
-	in := api.ReplayInput{Name: "stdin", Upload: api.Upload{Content: cmd.InOrStdin(), ContentType: "application/octet-stream"}}
-	if path != "-" {
-		file, err := os.Open(path) // the user names it
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in.Name, in.Content = filepath.Base(path), io.NopCloser(file)
+	file, size, err := openInput(cmd, path)
+	if err != nil {
+		return err
 	}
+	defer file.Close()
+	in := api.ReplayInput{Name: filepath.Base(inputName(path)), Upload: api.Upload{Content: file, Size: size, ContentType: "application/octet-stream"}}
 	replayed, err := api.ReplayRoute.Call(cmd.Context(), client(), in)
 	if err != nil {
 		return err

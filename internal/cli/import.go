@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
@@ -34,7 +32,7 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Archive = args[0]
 			if err := ingest.CheckFlags(request.Import); err != nil {
-				return wrongCall("%w", err)
+				return err
 			}
 			return importFiles(cmd, request, args[1:])
 		},
@@ -65,10 +63,8 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 
 func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) error {
 	for _, path := range paths {
-		if info, err := os.Stat(path); path != "-" && err != nil {
-			return fmt.Errorf("%s: %w. Nothing was imported", path, errors.Unwrap(err))
-		} else if path != "-" && info.IsDir() {
-			return fmt.Errorf("%s is a directory. Name the files in it, as in %s/*.csv", path, strings.TrimSuffix(path, "/"))
+		if err := checkInput(path); err != nil {
+			return fmt.Errorf("%w. Nothing was imported", err)
 		}
 	}
 	var understood string
@@ -94,27 +90,14 @@ func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) 
 	return nil
 }
 
-func inputName(path string) string {
-	if path == "-" {
-		return "stdin"
-	}
-	return path
-}
-
 func importFile(cmd *cobra.Command, request ops.ImportRequest, path string) (ops.Imported, error) {
-	request.File = inputName(path)
-	content, size := cmd.InOrStdin(), int64(-1)
-	if path != "-" {
-		file, err := os.Open(path) // the user's own choice
-		if err != nil {
-			return ops.Imported{}, err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-			size = info.Size()
-		}
-		content = file
+	file, size, err := openInput(cmd, path)
+	if err != nil {
+		return ops.Imported{}, err
 	}
+	defer file.Close()
+	request.File = inputName(path)
+	var content io.Reader = file
 	// Without a bar in the way, the kernel sends a file by itself.
 	if isTerminal(cmd.ErrOrStderr()) {
 		bar := newBar(cmd, request.File, size, progressbar.OptionShowBytes(true))

@@ -30,7 +30,7 @@ has changed, are computed as they are read. A bucket is listed if it starts in t
 				in.Format = export.JSON
 			}
 			if err := in.Check(); err != nil {
-				return wrongCall("%w", err)
+				return err
 			}
 			if in.Format == export.Parquet && isTerminal(cmd.OutOrStdout()) {
 				return wrongCall("Parquet is not text. Send it to a file: add > %s.parquet", in.Name)

@@ -4,13 +4,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/kalends/kalends/internal/fault"
 )
 
 // Exit statuses.
@@ -76,18 +77,17 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	prepare(root, &began)
 
 	cmd, err := root.ExecuteContextC(ctx)
-	_, wrong := errors.AsType[wrongCallError](err)
 	switch {
 	case err == nil:
 		return statusOK
-	case wrong || !began:
-		fmt.Fprintf(stderr, "%v\nRun `%s --help` for usage.\n", err, cmd.CommandPath())
+	case !began, fault.KindOf(err) == fault.Invalid: // whether this process or the server found it so
+		note(cmd, "%v\nRun `%s --help` for usage.", err, cmd.CommandPath())
 		return statusWrongCall
 	case errors.Is(err, errReported):
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
-		fmt.Fprintln(stderr, "Interrupted.")
+		note(cmd, "Interrupted.")
 	default:
-		fmt.Fprintln(stderr, err)
+		note(cmd, "%v", err)
 	}
 	return statusFailed
 }
@@ -115,9 +115,7 @@ func prepare(cmd *cobra.Command, began *bool) {
 // errReported ends a command with status 1 when its output has already said why.
 var errReported = errors.New("failed")
 
-type wrongCallError struct{ error }
-
 // wrongCall is an error in how a command was called. It ends the command with status 2.
 func wrongCall(format string, args ...any) error {
-	return wrongCallError{fmt.Errorf(format, args...)}
+	return fault.Invalid.Errorf(format, args...)
 }

@@ -13,6 +13,7 @@ type Kind string
 // The kinds. An error of no kind is unexpected, and worth a retry.
 const (
 	Invalid    Kind = "invalid"    // the input is wrong
+	BadFile    Kind = "bad file"   // Invalid, where the mistake is in a file's content and not in the call; see InFile
 	NotFound   Kind = "not found"  // the thing named does not exist
 	Conflict   Kind = "conflict"   // the input is well formed, but the present state forbids it
 	TooLarge   Kind = "too large"  // the input is past a stated limit
@@ -25,6 +26,14 @@ func (k Kind) Error() string { return string(k) }
 // Errorf is fmt.Errorf for an error of this kind. The kind does not appear in the message.
 func (k Kind) Errorf(format string, args ...any) error {
 	return &kinded{kind: k, cause: fmt.Errorf(format, args...)}
+}
+
+// InFile marks an Invalid as one about the content of a file. Any other error stays as it is.
+func InFile(err error) error {
+	if KindOf(err) != Invalid {
+		return err
+	}
+	return BadFile.Errorf("%w", err)
 }
 
 // KindOf returns the outermost kind of err, or "" if it has none.

@@ -4,8 +4,10 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -27,14 +29,26 @@ func Open(input io.Reader, options table.Options) (*table.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := openSource(layout, input)
+	decoding, err := findEncoding(layout.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	source, err := openSource(layout, input, decoding)
 	if err != nil {
 		return nil, err
 	}
 	return table.NewReader(layout, source), nil
 }
 
-func openSource(layout *table.Layout, input io.Reader) (table.Source, error) {
+func findEncoding(name string) (encoding.Encoding, error) {
+	found, err := htmlindex.Get(cmp.Or(name, "utf-8"))
+	if err != nil {
+		return nil, fault.Invalid.Errorf("--encoding %q is not known. Try utf-8, utf-16le, windows-1252 or shift_jis", name)
+	}
+	return found, nil
+}
+
+func openSource(layout *table.Layout, input io.Reader, decoding encoding.Encoding) (table.Source, error) {
 	f := &file{rest: input}
 	err := f.readHead()
 	if err == nil && f.startsWith("\x1f\x8b") {
@@ -46,7 +60,7 @@ func openSource(layout *table.Layout, input io.Reader) (table.Source, error) {
 	if f.startsWith("PAR1") {
 		return parquetfile.Open(layout, f.all())
 	}
-	if err := f.toText(layout.Encoding); err != nil {
+	if err := f.toText(decoding); err != nil {
 		return nil, layout.ReadError(err)
 	}
 	text := table.Text{Data: f.head, Line: 1}
@@ -96,22 +110,15 @@ func (f *file) transform(t transform.Transformer) error {
 }
 
 // toText leaves UTF-8 whose lines end in \n or \r\n.
-func (f *file) toText(encodingName string) error {
+func (f *file) toText(decoding encoding.Encoding) error {
 	if f.startsWith("PK\x03\x04") || f.startsWith("\xd0\xcf\x11\xe0") {
 		return fault.Invalid.Errorf("it is a workbook or a zip file. Save the sheet as CSV, or unpack it")
-	}
-	encoding := unicode.UTF8
-	if encodingName != "" {
-		var err error
-		if encoding, err = htmlindex.Get(encodingName); err != nil {
-			return fault.Invalid.Errorf("--encoding %q is not known. Try utf-8, utf-16le, windows-1252 or shift_jis", encodingName)
-		}
 	}
 	const bom = "\ufeff"
 	if f.startsWith(bom) {
 		f.head = f.head[len(bom):]
-	} else if encoding != unicode.UTF8 || f.startsWith("\xff\xfe") || f.startsWith("\xfe\xff") {
-		if err := f.transform(unicode.BOMOverride(encoding.NewDecoder())); err != nil {
+	} else if decoding != unicode.UTF8 || f.startsWith("\xff\xfe") || f.startsWith("\xfe\xff") {
+		if err := f.transform(unicode.BOMOverride(decoding.NewDecoder())); err != nil {
 			return err
 		}
 	}

@@ -80,5 +80,5 @@ func (s Set) Find(name string) (Job, error) {
 		names[i] = j.Name.Short()
 	}
 	slices.Sort(names)
-	return Job{}, fault.NotFound.Errorf("there is no job %q. The jobs are: %s", name, strings.Join(names, ", "))
+	return Job{}, fault.Invalid.Errorf("there is no job %q. The jobs are: %s", name, strings.Join(names, ", "))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/config"
+	"github.com/kalends/kalends/internal/fault"
 )
 
 // Configs changes and inspects the stored configuration as a whole.
@@ -29,9 +30,10 @@ type Application struct {
 func (c *Configs) Apply(ctx context.Context, application Application) (*catalog.Report, error) {
 	parsed, err := config.Parse(application.Files)
 	if err != nil {
-		return nil, err
+		return nil, fault.InFile(err)
 	}
-	return c.catalog.Apply(ctx, parsed, catalog.ApplyOptions{DryRun: application.DryRun, Yes: application.Yes}, c.sections...)
+	report, err := c.catalog.Apply(ctx, parsed, catalog.ApplyOptions{DryRun: application.DryRun, Yes: application.Yes}, c.sections...)
+	return report, fault.InFile(err)
 }
 
 // SchemaVersion counts the writes to the definitions.

@@ -176,7 +176,7 @@ func find(ctx context.Context, definitions *catalog.Catalog, kind Kind, name str
 	}
 	a, err := definitions.Archive(ctx, name)
 	if err == nil && a.Rollup != nil {
-		return nil, fault.Invalid.Errorf("%q is a rollup, not an archive. See `kalends rollup --help`", name)
+		return nil, fault.NotFound.Errorf("%q is a rollup, not an archive. See `kalends rollup --help`", name)
 	}
 	return a, err
 }

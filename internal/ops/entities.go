@@ -161,5 +161,6 @@ func (e *Entities) RecentSnapshots(ctx context.Context, entity Entity, window hi
 
 // Replay loads an archive file into the master records.
 func (e *Entities) Replay(ctx context.Context, name string, content io.Reader) (history.Replayed, error) {
-	return e.history.Replay(ctx, cmp.Or(name, "the file"), content)
+	replayed, err := e.history.Replay(ctx, cmp.Or(name, "the file"), content)
+	return replayed, fault.InFile(err)
 }

@@ -65,6 +65,9 @@ func (s *Imports) Import(ctx context.Context, request ImportRequest, file io.Rea
 	if conflict, ok := errors.AsType[*frame.ConflictError](err); ok {
 		err = job.reader.ExplainConflict(conflict)
 	}
+	if job.reader != nil { // the flags have been accepted
+		err = fault.InFile(err)
+	}
 	return result, outcome(err, "Nothing was imported.")
 }
 
@@ -124,7 +127,7 @@ func (j *importJob) findTarget(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case j.target.Rollup != nil:
-		return fault.Conflict.Errorf("%q is a rollup, and its rows are computed. Import into the archive %q", j.Archive, j.target.Roots()[0].Name)
+		return fault.Invalid.Errorf("%q is a rollup, and its rows are computed. Import into the archive %q", j.Archive, j.target.Roots()[0].Name)
 	default:
 		j.options.Zone = j.target.Zone
 	}

@@ -49,9 +49,9 @@ func (r *Runs) List(ctx context.Context, f RunFilter) ([]Run, error) {
 	filter := calendar.Filter{Live: f.Live, Before: f.Before, Limit: cmp.Or(f.Limit, 50)}
 	switch {
 	case f.Cell != "" && f.Pipeline == "":
-		return nil, fault.Invalid.Errorf("a cell belongs to a pipeline. Name that too")
+		return nil, fault.Invalid.Errorf("--cell belongs to a pipeline. Name that too, as in `kalends runs list PIPELINE --cell %.40s`", f.Cell)
 	case f.Live && f.Cell != "", f.Before != 0 && (f.Live || f.Cell != ""):
-		return nil, fault.Invalid.Errorf("give only one of live, cell and before")
+		return nil, fault.Invalid.Errorf("--live, --cell and --before do not combine. Give one of them")
 	case f.Pipeline != "":
 		p, err := r.calendar.Pipeline(ctx, f.Pipeline)
 		if err == nil && f.Cell != "" {
@@ -157,7 +157,7 @@ func (r *Runs) steer(ctx context.Context, id int64, steer func(calendar.Run) err
 		return Run{}, err
 	}
 	if !run.State.Live() {
-		return Run{}, fault.Conflict.Errorf("run %d has already ended: its state is %s", id, run.State)
+		return Run{}, fault.Conflict.Errorf("run %d has already ended: its state is %s. `kalends runs list --live` shows those that have not", id, run.State)
 	}
 	if err := steer(run); err != nil {
 		return Run{}, err

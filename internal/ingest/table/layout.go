@@ -81,7 +81,7 @@ func (l *Layout) Errorf(kind fault.Kind, line int, format string, args ...any) e
 	if line > 0 {
 		place = fmt.Sprintf("%s:%d", l.File, line)
 	}
-	return kind.Errorf("%s: %w", place, fmt.Errorf(format, args...))
+	return fault.InFile(kind.Errorf("%s: %w", place, fmt.Errorf(format, args...)))
 }
 
 // Recognizes reports whether a text is a name that the options or the archive know, or a usual one for a time or an entity.
