@@ -135,6 +135,15 @@ func TestParquetAgreesWithDuckDB(t *testing.T) {
 	require.Equal(t, "1704067200000,default,1.5,2,true,x\n1704153600000,default,NULL,NULL,NULL,NULL", query("SELECT * REPLACE (epoch_ms(time) AS time) FROM FILE"))
 }
 
+func TestADamagedParquetFileIsNamed(t *testing.T) {
+	file := write(t, export.Parquet, randomRows(rand.New(rand.NewPCG(1, 0)), 5), allColumns)
+	for at := len("PAR1"); at < len(file); at++ {
+		if _, _, err := read(strings.NewReader(file[:at]+"\xff"+file[at+1:]), optionsFor(schema.Import{})); err != nil {
+			require.True(t, fault.Lasting(err) && strings.HasPrefix(err.Error(), "f:"), "byte %d: %v", at, err)
+		}
+	}
+}
+
 func FuzzParquet(f *testing.F) {
 	f.Add(write(f, export.Parquet, randomRows(rand.New(rand.NewPCG(1, 0)), 5), allColumns))
 	f.Fuzz(func(t *testing.T, file string) {

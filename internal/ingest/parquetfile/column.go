@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
 
@@ -20,25 +21,83 @@ import (
 // column is a flat column of a file, and how its values become cells.
 type column struct {
 	frame.Field
-	index int
-	add   func(*frame.Column, parquet.Value) // for every type but text
-	text  func(parquet.Value) []byte
-	gaps  []byte
+	index    int // among the chunks of a row group
+	physical parquet.Type
+	optional bool
+	add      func(*frame.Column, parquet.Value) // for every type but text
+	text     func(parquet.Value) []byte
+	gaps     []byte
 	// stamps says that the column holds times of a kind, which are read as integers.
 	stamps bool
 	kind   stamp.Kind
 }
 
-// describe reports false for a list, a map or a struct.
-func describe(leaf *parquet.Column) (column, bool) {
-	if !leaf.Leaf() || leaf.Repeated() {
-		return column{}, false
+func describe(leaf format.SchemaElement, index int) (column, error) {
+	c := column{Field: frame.Field{Name: leaf.Name}, index: index, physical: physicalTypes[leaf.Type.V], optional: leaf.RepetitionType.V == format.Optional}
+	if leaf.Type.V == format.FixedLenByteArray && leaf.TypeLength.V > 0 {
+		c.physical = parquet.FixedLenByteArrayType(int(leaf.TypeLength.V))
 	}
-	c := column{Field: frame.Field{Name: leaf.Name()}, index: leaf.Index()}
-	if logical := leaf.Type().LogicalType(); logical == nil || !c.describeLogical(logical.Value) {
-		c.describePhysical(leaf.Type().Kind())
+	if c.physical == nil {
+		return c, errStructure
 	}
-	return c, true
+	logical := logicalType(leaf)
+	if !c.suits(logical) {
+		return c, errStructure
+	}
+	if !c.describeLogical(logical) {
+		c.describePhysical(c.physical.Kind())
+	}
+	return c, nil
+}
+
+var physicalTypes = map[format.Type]parquet.Type{
+	format.Boolean: parquet.BooleanType, format.Int32: parquet.Int32Type, format.Int64: parquet.Int64Type, format.Int96: parquet.Int96Type,
+	format.Float: parquet.FloatType, format.Double: parquet.DoubleType, format.ByteArray: parquet.ByteArrayType,
+}
+
+// logicalType also understands how files named their types before there were logical ones.
+func logicalType(leaf format.SchemaElement) format.LogicalTypeValue {
+	if leaf.LogicalType.Value != nil || !leaf.ConvertedType.Valid {
+		return leaf.LogicalType.Value
+	}
+	switch leaf.ConvertedType.V {
+	case deprecated.TimestampMillis:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: parquet.Millisecond.TimeUnit()}
+	case deprecated.TimestampMicros:
+		return &format.TimestampType{IsAdjustedToUTC: true, Unit: parquet.Microsecond.TimeUnit()}
+	case deprecated.TimeMillis:
+		return &format.TimeType{Unit: parquet.Millisecond.TimeUnit()}
+	case deprecated.TimeMicros:
+		return &format.TimeType{Unit: parquet.Microsecond.TimeUnit()}
+	case deprecated.Date:
+		return &format.DateType{}
+	case deprecated.Decimal:
+		return &format.DecimalType{Scale: leaf.Scale.V, Precision: leaf.Precision.V}
+	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
+		return &format.IntType{}
+	default:
+		return nil
+	}
+}
+
+// suits matters because a parquet.Value gives its bits as whatever it is asked for, be that a pointer.
+func (c *column) suits(logical format.LogicalTypeValue) bool {
+	kind := c.physical.Kind()
+	integer, fixed := kind == parquet.Int32 || kind == parquet.Int64, kind == parquet.FixedLenByteArray
+	switch logical.(type) {
+	case *format.TimestampType:
+		return kind == parquet.Int64
+	case *format.DateType, *format.TimeType, *format.IntType:
+		return integer
+	case *format.UUIDType:
+		return fixed && c.physical.Length() == len(uuid.UUID{})
+	case *format.Float16Type:
+		return fixed && c.physical.Length() == 2
+	case *format.DecimalType:
+		return integer || fixed || kind == parquet.ByteArray
+	default:
+		return true
+	}
 }
 
 func (c *column) describeLogical(logical format.LogicalTypeValue) bool {
@@ -138,12 +197,18 @@ func integerOf(v parquet.Value) int64 {
 	return v.Int64()
 }
 
+// maxDecimal is in bytes, which hold more digits than the largest number has.
+const maxDecimal = 256
+
 // unscaled returns a decimal's digits. Bytes hold them big-endian, in two's complement.
 func unscaled(v parquet.Value) *big.Int {
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 		return big.NewInt(integerOf(v))
 	}
 	raw := v.ByteArray()
+	if len(raw) > maxDecimal {
+		panic("a decimal has over " + strconv.Itoa(maxDecimal) + " bytes") // guard reports it
+	}
 	digits := new(big.Int).SetBytes(raw)
 	if len(raw) > 0 && raw[0] >= 0x80 {
 		digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))

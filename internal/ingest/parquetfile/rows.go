@@ -28,7 +28,6 @@ func readExport(r io.ReaderAt, size int64, yield func(*frame.Frame, error) bool)
 		return errors.New("it does not start with the columns time and entity")
 	}
 	c := f.cursor()
-	defer c.close()
 	for {
 		b, err := c.next()
 		if errors.Is(err, io.EOF) {

@@ -19,10 +19,10 @@ import (
 // MaxSize limits a file, which waits in a temporary one because its index is at its end.
 const MaxSize = 16 << 30
 
-// Past its first freeBytes, a row group may grow maxRatio times when it is decompressed.
+// Past its first freeCells, a file may have maxDensity cells for each byte. A run of a few bytes could keep a core busy for hours.
 const (
-	freeBytes = 256 << 20
-	maxRatio  = 200
+	freeCells  = 64 << 20
+	maxDensity = 10_000
 )
 
 const sampleRows = 12
@@ -61,11 +61,11 @@ func (s *source) open(input io.Reader) error {
 	if err != nil {
 		return s.damaged(err)
 	}
-	if len(f.columns) > table.MaxFields {
+	if len(f.columns)+len(f.nested) > table.MaxFields {
 		return s.layout.Errorf(fault.TooLarge, 0, "there are over %d columns. Split the file", table.MaxFields)
 	}
-	if f.swells() {
-		return s.layout.Errorf(fault.TooLarge, 0, "a row group unpacks to over %d times its size. Write the file with smaller row groups", maxRatio)
+	if f.cells() > freeCells+maxDensity*float64(size) {
+		return s.layout.Errorf(fault.TooLarge, 0, "it claims over %d cells for each of its bytes. If it is not damaged, write it with smaller row groups", maxDensity)
 	}
 	s.cursor = f.cursor()
 	first, err := s.cursor.next()
@@ -77,17 +77,11 @@ func (s *source) open(input io.Reader) error {
 	return s.fillLayout(s.chunk(first))
 }
 
-func (f *file) swells() bool {
-	for _, group := range f.Metadata().RowGroups {
-		var packed, plain float64
-		for _, chunk := range group.Columns {
-			packed, plain = packed+float64(chunk.MetaData.TotalCompressedSize), plain+float64(chunk.MetaData.TotalUncompressedSize)
-		}
-		if plain > freeBytes+maxRatio*packed {
-			return true
-		}
+func (f *file) cells() (cells float64) {
+	for _, group := range f.groups {
+		cells += float64(group.Rows) * float64(len(f.columns))
 	}
-	return false
+	return cells
 }
 
 func (s *source) fillLayout(first *chunk) error {
@@ -99,7 +93,7 @@ func (s *source) fillLayout(first *chunk) error {
 			samples[row] = append(samples[row], first.appendText(nil, i, row))
 		}
 	}
-	if s.cursor.exported() {
+	if s.cursor.exported {
 		if err := l.ForgetDefaults(); err != nil {
 			return err
 		}
@@ -124,6 +118,9 @@ func (s *source) fillLayout(first *chunk) error {
 }
 
 func (s *source) damaged(err error) error {
+	if fault.KindOf(err) != "" {
+		return s.layout.ReadError(err)
+	}
 	return s.layout.Errorf(fault.Invalid, 0, "it cannot be read as Parquet (%w). Export it again", err)
 }
 
@@ -153,7 +150,6 @@ func (s *source) next(c *cursor) (table.Chunk, error) {
 func (s *source) Ahead() iter.Seq2[table.Chunk, error] {
 	return func(yield func(table.Chunk, error) bool) {
 		scout := s.cursor.cursor()
-		defer scout.close()
 		for {
 			chunk, err := s.next(scout)
 			if errors.Is(err, io.EOF) || !yield(chunk, err) || err != nil {
@@ -166,9 +162,6 @@ func (s *source) Ahead() iter.Seq2[table.Chunk, error] {
 func (s *source) Describe() string { return "Parquet" }
 
 func (s *source) Close() {
-	if s.cursor != nil {
-		s.cursor.close()
-	}
 	_ = s.spool.Close() // nothing in it is wanted
 	_ = os.Remove(s.spool.Name())
 }

@@ -2,11 +2,8 @@
 package parquetfile
 
 import (
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -20,46 +17,6 @@ const (
 	blockText  = 256 << 20
 )
 
-// file is an open Parquet file.
-type file struct {
-	*parquet.File
-	columns []column // the flat ones
-	nested  []string // the names of the others
-}
-
-// guard turns a panic into an error: the library trusts the sizes and indexes in a file.
-func guard(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%v", cause)
-	}
-}
-
-func openFile(r io.ReaderAt, size int64) (f *file, err error) {
-	defer guard(&err)
-	opened, err := parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
-	if err != nil {
-		return nil, err
-	}
-	f = &file{File: opened}
-	for _, leaf := range opened.Root().Columns() {
-		c, ok := describe(leaf)
-		if !ok {
-			f.nested = append(f.nested, leaf.Name())
-			continue
-		}
-		if list, ok := opened.Lookup(GapsKey(c.Name)); ok && f.exported() {
-			if c.gaps, err = base64.StdEncoding.DecodeString(list); err != nil {
-				return nil, fmt.Errorf("the gaps of column %q: %w", c.Name, err)
-			}
-		}
-		f.columns = append(f.columns, c)
-	}
-	return f, nil
-}
-
-// exported reports whether kalends wrote the file.
-func (f *file) exported() bool { return strings.HasPrefix(f.Metadata().CreatedBy, Creator+" ") }
-
 // block is some rows of a file, with a column for each of its flat ones.
 type block struct {
 	first   int64 // the file's row at which it starts
@@ -70,17 +27,17 @@ type block struct {
 // cursor reads a file from its start.
 type cursor struct {
 	*file
-	groups    []parquet.RowGroup // those not begun
-	readers   []parquet.ColumnChunkValueReader
+	unread    []rowGroup
+	readers   []*pages
 	gaps      []gapCursor
 	left      int64 // rows in the open group
 	row       int64
-	values    []parquet.Value
+	values    [batchRows]parquet.Value
 	textBytes int // in the block that is being read
 }
 
 func (f *file) cursor() *cursor {
-	c := &cursor{file: f, groups: f.RowGroups()}
+	c := &cursor{file: f, unread: f.groups}
 	for _, column := range f.columns {
 		c.gaps = append(c.gaps, gapCursor{runs: column.gaps})
 	}
@@ -90,15 +47,13 @@ func (f *file) cursor() *cursor {
 // next returns the next block, or io.EOF.
 func (c *cursor) next() (b block, err error) {
 	defer guard(&err)
-	for c.left <= 0 {
-		if c.close(); len(c.groups) == 0 {
+	for c.left == 0 {
+		if len(c.unread) == 0 {
 			return b, io.EOF
 		}
-		chunks := c.groups[0].ColumnChunks()
-		for _, column := range c.columns {
-			c.readers = append(c.readers, parquet.NewColumnChunkValueReader(chunks[column.index]))
+		if err := c.openGroup(); err != nil {
+			return b, err
 		}
-		c.left, c.groups = c.groups[0].NumRows(), c.groups[1:]
 	}
 	b = block{first: c.row, rows: int(min(c.left, blockRows, int64(blockCells/(len(c.columns)+1)+1)))}
 	c.textBytes = 0
@@ -113,15 +68,31 @@ func (c *cursor) next() (b block, err error) {
 	return b, nil
 }
 
-func (c *cursor) read(i, rows int) (frame.Column, error) {
-	if c.values == nil {
-		c.values = make([]parquet.Value, 1024)
+func (c *cursor) openGroup() error {
+	group, open := c.unread[0], &load{}
+	if group.Rows < 0 || len(group.Chunks) != c.leaves {
+		return errStructure
 	}
+	c.left, c.unread, c.readers = group.Rows, c.unread[1:], nil
+	for i := range c.columns {
+		reader, err := c.pages(group, &c.columns[i], open)
+		if err != nil {
+			return err
+		}
+		c.readers = append(c.readers, reader)
+	}
+	return nil
+}
+
+func (c *cursor) read(i, rows int) (frame.Column, error) {
 	source := &c.columns[i]
 	out := frame.Column{Field: source.Field, Words: make([]int64, 0, rows)}
 	texts := intern.Table{Check: c.countText}
 	for out.Len() < rows {
-		n, err := c.readers[i].ReadValues(c.values[:min(len(c.values), rows-out.Len())])
+		n, err := c.readers[i].read(&c.values, rows-out.Len())
+		if err != nil {
+			return out, err
+		}
 		for _, value := range c.values[:n] {
 			switch {
 			case !value.IsNull() && source.text != nil:
@@ -138,12 +109,6 @@ func (c *cursor) read(i, rows int) (frame.Column, error) {
 				out.AppendBlank(frame.Absent)
 			}
 		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return out, err
-		}
-		if n == 0 {
-			return out, io.ErrUnexpectedEOF
-		}
 	}
 	out.Texts = texts.Texts
 	return out, nil
@@ -154,11 +119,4 @@ func (c *cursor) countText(text []byte) error {
 		return fmt.Errorf("the rows from %d on have over %d MiB of different texts", c.row+1, blockText>>20)
 	}
 	return nil
-}
-
-func (c *cursor) close() {
-	for _, r := range c.readers {
-		_ = r.Close() // it only frees buffers
-	}
-	c.readers = c.readers[:0]
 }
