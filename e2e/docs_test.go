@@ -1,94 +1,219 @@
 package e2e
 
 import (
+	"cmp"
+	"encoding/json"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kalends/kalends/internal/api"
+	"github.com/kalends/kalends/internal/devstack/localpg"
 	"github.com/kalends/kalends/internal/testkit"
 )
 
 var (
-	// shellBlock is a block of commands and, if a text block follows it directly, what the last of them prints.
-	shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?")
-	// shownCommand stops where the shell would start something else.
-	shownCommand = regexp.MustCompile(`(?m)^\s*(?:\$ )?(?:[A-Z_]+=\S+ )*kalends ([a-z][^|<>&#;\n]*)`)
-	codeBlock    = regexp.MustCompile("(?ms)^```(?:sh|console)\n.*?^```")
-	localLink    = regexp.MustCompile(`\]\(([^):#]+)[^):]*\)`)
+	// notRun are the only commands that the test leaves out: these tests themselves, the benchmark, installing, Docker,
+	// and dev, which does not end and so has only its flags checked.
+	notRun = regexp.MustCompile(`^(go test|go run \./bench|go install|docker compose|go run \. dev)\b[^;&#\n]*(#.*)?$`)
+	// strayCommand finds a command in a block that is not marked as sh.
+	strayCommand = regexp.MustCompile(`(?m)^\s*(\$ |[A-Z_]+=\S* |(kalends|curl|psql|pg_\w+|temporal|go|docker|SELECT|CREATE|INSERT) )`)
+	shownStatus  = regexp.MustCompile(`# exits with (\d+)`)
+	shownPath    = regexp.MustCompile(`(?m)^# (\S+\.yml)$`)
+	webAddress   = regexp.MustCompile(`https?://[^/\s'"]+`)
+	localLink    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 )
 
-func pages(t *testing.T) map[string]string {
-	names, err := filepath.Glob("../docs/*.md")
-	require.NoError(t, err)
-	texts := map[string]string{}
-	for _, name := range append(names, "../README.md") {
-		text, err := os.ReadFile(name)
-		require.NoError(t, err)
-		texts[name] = strings.ReplaceAll(string(text), "\\\n", " ")
-	}
-	return texts
-}
-
-// typed runs a script as if it were pasted into a shell that has kalends on its path.
-func (s *shell) typed(script string) outcome {
-	s.t.Helper()
-	return s.with("KALENDS_BINARY="+binary(s.t)).exec("", "sh", "-ec", "kalends() { \"$KALENDS_BINARY\" \"$@\"; }\n"+script)
-}
-
-// A page whose first commands load one of the examples can be followed from top to bottom.
+// Each page is followed from top to bottom, on a tenant of its own, in a directory that has examples/.
+//
+//	sh          each command must succeed, or end as its comment "# exits with N" says. A query must find rows
+//	sql         runs in psql, and a SELECT must find rows
+//	text, json  directly after one of those, is what its last command prints; "…" in a text stands for anything
+//	yaml        is saved under the path in its comment, or as kalends.yml, and must pass a dry run of apply
+//
+// No other block may hold a command.
 func TestDocsCanBeFollowed(t *testing.T) {
 	t.Parallel()
-	followed := 0
-	for name, text := range pages(t) {
-		blocks := shellBlock.FindAllStringSubmatch(text, -1)
-		if len(blocks) == 0 || !strings.Contains(blocks[0][1], " examples/") {
-			continue
-		}
-		followed++
-		t.Run(filepath.Base(name), func(t *testing.T) {
+	for _, page := range docPages(t) {
+		t.Run(filepath.Base(page.path), func(t *testing.T) {
 			t.Parallel()
-			if strings.Contains(text, "\ncurl ") {
-				testkit.Program(t, "curl")
-			}
-			k := newTenant(t)
-			require.NoError(t, os.CopyFS(filepath.Join(k.dir, "examples"), os.DirFS("../examples")))
-			for _, block := range blocks {
-				result := k.typed(block[1])
-				require.Zero(t, result.status, "%s%s%s", block[1], result.stdout, result.stderr)
-				require.True(t, strings.HasSuffix(result.stdout, block[2]), "%sprinted\n%s", block[1], result.stdout)
+			r := &docReader{t: t}
+			for _, block := range page.blocks() {
+				r.follow(block)
 			}
 		})
 	}
-	require.GreaterOrEqual(t, followed, 3)
 }
 
-// The other pages speak of the reader's own files and servers, so only their commands and flags are checked.
-func TestDocsShowRealCommands(t *testing.T) {
+// docReader does what one page says.
+type docReader struct {
+	t      *testing.T
+	tenant *tenant // nil until the page needs one
+}
+
+func (r *docReader) follow(block docBlock) {
+	switch block.language {
+	case "sh":
+		var printed string
+		for _, command := range block.commands() {
+			printed = r.command(block.place, command)
+		}
+		r.compare(block.output, printed)
+	case "sql":
+		r.compare(block.output, r.sql(block))
+	case "yaml":
+		r.yaml(block)
+	case "json":
+		require.True(r.t, json.Valid([]byte(block.code)), block.place)
+	case "text", "":
+		require.NotRegexp(r.t, strayCommand, block.code, "%s: fence commands as sh or sql", block.place)
+	default:
+		r.t.Fatalf("%s: a block of %q is not tested. Use sh, sql, yaml, json or text", block.place, block.language)
+	}
+}
+
+func (r *docReader) compare(shown *docBlock, printed string) {
+	switch {
+	case shown == nil:
+	case shown.language == "json":
+		assert.JSONEq(r.t, shown.code, printed, shown.place)
+	default:
+		assert.True(r.t, shown.matches(printed), "%s: the output is\n%s", shown.place, printed)
+	}
+}
+
+// kalends returns the page's tenant, whose shell is that of a user who has just cloned and installed.
+func (r *docReader) kalends() *tenant {
+	if r.tenant != nil {
+		return r.tenant
+	}
+	for _, program := range []string{"bash", "curl", "temporal"} {
+		testkit.Program(r.t, program)
+	}
+	k, home := newTenant(r.t), r.t.TempDir()
+	require.NoError(r.t, os.CopyFS(filepath.Join(k.dir, "examples"), os.DirFS("../examples")))
+	require.NoError(r.t, os.Symlink(binary(r.t), filepath.Join(home, "kalends")))
+	require.NoError(r.t, os.WriteFile(filepath.Join(home, ".curlrc"), []byte("silent\nfail-with-body\nnoproxy = *\n"), 0o644))
+	path := strings.Join([]string{home, r.postgresBin(), os.Getenv("PATH")}, string(os.PathListSeparator))
+	k.shell = k.with("PATH="+path, "CURL_HOME="+home, "KALENDS_DATABASE_URL="+k.databaseURL)
+	r.tenant = k
+	return k
+}
+
+// command runs one command, and returns what a page would show of it: its result, and its error if it fails.
+func (r *docReader) command(place, command string) string {
+	if notRun.MatchString(command) {
+		if flags, isDev := strings.CutPrefix(command, "go run . dev"); isDev {
+			r.command(place, "kalends dev --help"+flags)
+		}
+		return ""
+	}
+	k := r.kalends()
+	// The default address and task queue stand for the tenant's.
+	script := strings.NewReplacer(api.DefaultURL, k.url, "--task-queue kalends", "--task-queue "+k.taskQueue).Replace(command)
+	for _, address := range webAddress.FindAllString(script, -1) {
+		require.Equal(r.t, k.url, address, "%s: call only %s", place, api.DefaultURL)
+	}
+	s := k.shell
+	if strings.Contains(command, "$NEW_DATABASE_URL") {
+		s = s.with("NEW_DATABASE_URL=" + newIdleTenant(r.t).databaseURL)
+	}
+	status := 0
+	if shown := shownStatus.FindStringSubmatch(command); shown != nil {
+		status, _ = strconv.Atoi(shown[1]) // it is digits
+	}
+	result := s.exec("", "bash", "-euo", "pipefail", "-c", script)
+	require.Equal(r.t, status, result.status, "%s: %s\n%s%s", place, command, result.stdout, result.stderr)
+	if status != 0 {
+		return result.stdout + result.stderr
+	}
+	if strings.HasPrefix(command, "kalends query") && !strings.ContainsAny(command, ">|") {
+		assert.Regexp(r.t, `\d{4}-\d\d-\d\dT`, result.stdout, "%s: %s finds no rows", place, command)
+	}
+	return result.stdout
+}
+
+// grafanaMacros are filled in as by a dashboard that shows the time of the example.
+var grafanaMacros = strings.NewReplacer("$__timeFrom()", "'2024-03-01T00:00:00Z'", "$__timeTo()", "'2024-05-01T00:00:00Z'")
+
+func (r *docReader) sql(block docBlock) string {
+	if strings.Contains(block.code, "CREATE SCHEMA kalends") {
+		r.setUpDatabase(block)
+		return ""
+	}
+	printed := r.psql(r.kalends().databaseURL, block.place, grafanaMacros.Replace(block.code))
+	assert.NotContains(r.t, printed, "(0 rows)", block.place)
+	return printed
+}
+
+// setUpDatabase runs SQL that prepares an empty database for the role kalends, and shows that this is enough.
+func (r *docReader) setUpDatabase(block docBlock) {
+	empty := newIdleTenant(r.t)
+	r.psql(empty.databaseURL, block.place, block.code)
+	address, err := url.Parse(empty.databaseURL)
+	require.NoError(r.t, err)
+	address.User = url.UserPassword("kalends", "change-me")
+	empty.run("migrate", "--database-url", address.String())
+	r.psql(empty.databaseURL, block.place, "DROP OWNED BY kalends CASCADE; DROP ROLE kalends")
+}
+
+func (r *docReader) psql(databaseURL, place, script string) string {
+	psql := filepath.Join(r.postgresBin(), "psql")
+	result := newShell(r.t, "PGTZ=UTC", "PGCLIENTENCODING=UTF8").exec(script, psql, "--no-psqlrc", "--set=ON_ERROR_STOP=1", databaseURL)
+	require.Zero(r.t, result.status, "%s\n%s", place, result.stderr)
+	return result.stdout
+}
+
+// postgresBin has the clients of the server's own version, which pg_dump needs.
+func (r *docReader) postgresBin() string {
+	bin, err := localpg.Find(r.t.Context(), "")
+	if err != nil {
+		testkit.Missing(r.t, "%v", err)
+	}
+	return bin
+}
+
+func (r *docReader) yaml(block docBlock) {
+	path := "kalends.yml"
+	if shown := shownPath.FindStringSubmatch(block.code); shown != nil {
+		path = shown[1]
+	}
+	r.kalends().file(path, block.code)
+	if path == "prometheus.yml" {
+		r.command(block.place, testkit.Program(r.t, "promtool")+" check config --syntax-only "+path)
+	} else {
+		top, _, _ := strings.Cut(path, "/")
+		r.command(block.place, "kalends apply --dry-run -f "+top)
+	}
+}
+
+func TestDocsLinkToFilesAndHeadingsThatExist(t *testing.T) {
 	t.Parallel()
-	s := newShell(t)
-	for name, text := range pages(t) {
-		for _, block := range codeBlock.FindAllString(text, -1) {
-			for _, command := range shownCommand.FindAllStringSubmatch(block, -1) {
-				if strings.Count(command[1], "'")%2 == 1 || strings.Count(command[1], `"`)%2 == 1 {
-					continue // it was cut inside quotes
-				}
-				result := s.typed("kalends " + command[1] + " --help")
-				require.Zero(t, result.status, "%s: kalends %s\n%s", name, command[1], result.stderr)
+	for _, page := range docPages(t) {
+		for _, link := range localLink.FindAllStringSubmatch(page.text, -1) {
+			target := filepath.Join(filepath.Dir(page.path), cmp.Or(link[1], filepath.Base(page.path)))
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page.path) && link[2] != "" {
+				assert.Contains(t, anchors(t, target), link[2], page.path)
 			}
 		}
 	}
 }
 
-func TestDocsLinkToFilesThatExist(t *testing.T) {
-	t.Parallel()
-	for name, text := range pages(t) {
-		for _, link := range localLink.FindAllStringSubmatch(text, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(name), link[1]))
-			require.NoError(t, err, name)
-		}
+// anchors spells a page's headings as GitHub does.
+func anchors(t *testing.T, path string) (names []string) {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(string(text), -1) {
+		words := regexp.MustCompile(`[^\pL\pN _-]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
 	}
+	return names
 }
