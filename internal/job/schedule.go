@@ -17,7 +17,7 @@ type Schedule struct {
 	Zone                 *time.Location // nil is UTC
 }
 
-// horizon is how far Next looks. Days and weekdays repeat within it.
+// horizon is how far Next looks if any year will do. Days and weekdays repeat within it.
 const horizon = 40 * 366
 
 // Location returns the schedule's zone.
@@ -43,10 +43,16 @@ func (s *Schedule) InWeek(t chrono.Time) bool {
 // a time that the clock skips does not fire, and one that it repeats fires twice.
 func (s *Schedule) Next(t chrono.Time) chrono.Time {
 	at := t.In(s.Location()).Truncate(time.Second).Add(time.Second)
-	for limit := at.AddDate(0, 0, horizon); at.Before(limit); {
+	limit := at.AddDate(0, 0, horizon)
+	if len(s.Year) > 0 {
+		limit = s.newYear(slices.Max(s.Year) + 1)
+	}
+	for at.Before(limit) {
 		hour, minute, second := at.Clock()
 		step := time.Second
 		switch {
+		case !allows(s.Year, at.Year()):
+			step = max(step, s.newYear(at.Year()+1).Sub(at))
 		case !s.onDay(at) || !allows(s.Hour, hour):
 			step = time.Hour - time.Duration(minute*60+second)*time.Second
 		case !allows(s.Minute, minute):
@@ -71,9 +77,13 @@ func (s *Schedule) Firings(t chrono.Time, n int) []chrono.Time {
 	return firings
 }
 
+func (s *Schedule) newYear(year int) time.Time {
+	return time.Date(year, time.January, 1, 0, 0, 0, 0, s.Location())
+}
+
 func (s *Schedule) onDay(at time.Time) bool {
-	year, month, day := at.Date()
-	return allows(s.Year, year) && allows(s.Month, int(month)) && allows(s.Day, day) &&
+	_, month, day := at.Date()
+	return allows(s.Month, int(month)) && allows(s.Day, day) &&
 		allows(s.Weekday, at.Weekday()) && s.InWeek(chrono.Of(at))
 }
 

@@ -38,6 +38,10 @@ func TestFirings(t *testing.T) {
 			job.Schedule{Second: zero, Minute: zero, Hour: zero, Zone: zone("Asia/Kathmandu")}, "2024-01-01T00:00:00Z",
 			[]string{"2024-01-01T18:15:00Z", "2024-01-02T18:15:00Z"},
 		},
+		"a year that is far off": {
+			job.Schedule{Second: zero, Minute: zero, Hour: zero, Day: []int{1}, Month: []int{1}, Year: []int{2020, 2099}, Zone: zone("Asia/Tokyo")}, "2024-01-01T00:00:00Z",
+			[]string{"2098-12-31T15:00:00Z"},
+		},
 		"a day that never comes": {
 			job.Schedule{Second: zero, Minute: zero, Hour: zero, Day: []int{30}, Month: []int{2}}, "2024-01-01T00:00:00Z", nil,
 		},

@@ -101,6 +101,11 @@ var (
 	latest   = chrono.Of(time.Date(9999, 12, 31, 23, 59, 59, 999999000, time.UTC))
 )
 
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
+	"2006-01-02T15:04Z07:00", "2006-01-02T15:04Z0700", "2006-01-02T15:04Z07", "2006-01-02Z07:00",
+}
+
 // ParseTime reads a time as DP³ does: ISO 8601, in UTC unless it has an offset,
 // or a count of seconds since 1970 (of milliseconds, if it is over 2e10).
 func ParseTime(text string) (chrono.Time, error) {
@@ -123,7 +128,7 @@ func parseTime(text string) (chrono.Time, bool) {
 	if !strings.ContainsAny(text[len(time.DateOnly):], "Z+-") {
 		text += "Z"
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00", "2006-01-02Z07:00"} {
+	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
 			return chrono.Of(t), true
 		}

@@ -17,7 +17,7 @@ import (
 const (
 	device = `entity: {id: device, name: Device, snapshot: true, lifetime: {type: ttl, on_create: 1d}}
 attribs:
-  uplink: {name: Uplink, type: plain, data_type: "link<switch;mirror=devices>", ttl: 1h}
+  uplink: {id: uplink, name: Uplink, type: plain, data_type: "link<switch;mirror=devices>", ttl: 1h}
   state:
     name: State
     type: observations
@@ -71,6 +71,30 @@ func TestReadADirectory(t *testing.T) {
 	require.Equal(t, c, next, "what the files omit stays")
 }
 
+func TestAMaxAgeOfZeroIsNoLimit(t *testing.T) {
+	c, remarks, err := read(&dp3.Config{}, strings.NewReplacer("max_age: 7d", "max_age: 0", "max_age: null", "max_age: 0d").Replace(device), manager)
+	require.NoError(t, err)
+	for _, a := range c.EntityTypes["device"].All() {
+		require.Nil(t, a.MaxAge(), a.ID)
+	}
+	require.Contains(t, remarks.Notes, "c/db_entities/device.yml:5: a max_age of 0 keeps the history for ever, as in DP³")
+}
+
+func TestFilesThatWouldBeMissed(t *testing.T) {
+	_, remarks, err := read(&dp3.Config{}, "# nothing\n", manager)
+	require.NoError(t, err)
+	require.Equal(t, []string{"c/db_entities/device.yml is empty, so it changes nothing"}, remarks.Warnings)
+
+	files, err := config.Parse([]config.File{
+		{Name: "history_manager.yml", Content: []byte(manager)},
+		{Name: "database.yml", Content: []byte("password: {{PASSWORD}")},
+		{Name: "hourly.yml", Content: []byte("time_zone: UTC\nrollups: {}")},
+	})
+	require.NoError(t, err)
+	_, _, err = dp3.Read(files, &dp3.Config{}, nil)
+	require.ErrorContains(t, err, "hourly.yml:2: beside DP³'s files, rollups are read only from a file named kalends.yml")
+}
+
 func TestRefusalsNameTheLine(t *testing.T) {
 	for _, test := range []struct{ old, changed, want string }{
 		{"max_age: 7d", "maxage: 7d", `device.yml:9: unknown key "maxage". Did you mean "max_age"?`},
@@ -102,6 +126,7 @@ func TestAdvice(t *testing.T) {
 		{`{minute: "15,45"}`, "{day_of_week: sun, hour: 3, minute: 30, second: 20}", "same minute as snapshots are made, first at 2024-03-03T03:30:00Z"},
 		{"archive_dir: old", "archive_dir: null", "only deletes"},
 		{"hour: 2", "year: 2020", "never fires"},
+		{"hour: 2", "year: 2099", ""},
 		{manager, "", "history_manager is not configured"},
 	} {
 		c, _, err := read(&dp3.Config{}, device, strings.Replace(manager, test.old, test.changed, 1))

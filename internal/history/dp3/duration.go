@@ -31,7 +31,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	parsed, err := chrono.ParseDuration(spelt)
 	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a duration of up to 250 years. Write 7d, 12h, 30m, 45s, a number of seconds, or ISO 8601 such as P1DT12H", text)
+		return fmt.Errorf("%q is not a duration of up to 200 years. Write 7d, 12h, 30m, 45s, a number of seconds, or ISO 8601 such as P1DT12H", text)
 	}
 	*d = Duration(parsed)
 	return nil

@@ -59,6 +59,10 @@ func (r *reader) notef(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
+func (r *reader) warnf(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
 // ignore records a key that has no effect, if it is given.
 func (r *reader) ignore(key string, value config.Node) {
 	if !value.Null() {
@@ -77,7 +81,9 @@ func (r *reader) gather(files *config.Config) error {
 		stem, folder := strings.TrimSuffix(path.Base(file.Name), path.Ext(file.Name)), path.Base(path.Dir(file.Name))
 		section := sections[strings.ToLower(stem)]
 		if folder == "modules" || folder != "db_entities" && section == nil {
-			r.otherFiles = append(r.otherFiles, path.Base(file.Name))
+			if err := r.passOver(file); err != nil {
+				return err
+			}
 			continue
 		}
 		content, err := config.Read(file)
@@ -85,6 +91,7 @@ func (r *reader) gather(files *config.Config) error {
 		case err != nil:
 			return err
 		case content.Null():
+			r.warnf("%s is empty, so it changes nothing", file.Name)
 		case folder == "db_entities":
 			r.entityTypes = append(r.entityTypes, config.Entry[config.Node]{Key: stem, Value: content, At: content})
 		case !section.Null():
@@ -93,6 +100,19 @@ func (r *reader) gather(files *config.Config) error {
 			*section = content
 		}
 	}
+	return nil
+}
+
+// passOver records a file that is not read. One that was meant for kalends must not go unnoticed among those.
+func (r *reader) passOver(file config.File) error {
+	content, _ := config.Read(file) // DP³'s templates are not all valid YAML
+	entries, _ := content.Entries()
+	for _, entry := range entries {
+		if slices.Contains([]string{"archives", "rollups", "entity_types"}, entry.Key) {
+			return entry.At.Errorf("beside DP³'s files, %s are read only from a file named kalends.yml. Rename this one, or apply it by itself", entry.Key)
+		}
+	}
+	r.otherFiles = append(r.otherFiles, path.Base(file.Name))
 	return nil
 }
 
@@ -137,7 +157,7 @@ func (r *reader) readManager() (err error) {
 		return err
 	}
 	if !m.Marking.Null() {
-		r.Warnings = append(r.Warnings, m.Marking.Place()+": mark_datapoints_schedule is deprecated and ignored, since each append sets its markers. Remove the key")
+		r.warnf("%s: mark_datapoints_schedule is deprecated and ignored, since each append sets its markers. Remove the key", m.Marking.Place())
 	}
 	if m.Archivation.Dir != "" {
 		if m.Archivation.Dir, err = r.claim(m.Archivation.Dir); err != nil {

@@ -41,6 +41,8 @@ type commonFormat struct {
 	Name        string      `json:"name" required:"true"`
 	Description string      `json:"description"`
 	TTL         config.Node `json:"ttl"`
+	// ID is allowed by DP³, which lets the attribute's key overrule it.
+	ID string `json:"id"`
 }
 
 type plainFormat struct {
@@ -165,6 +167,15 @@ func (r *reader) readCommon(a *Attribute, f *commonFormat) {
 	r.ignore("ttl", f.TTL)
 }
 
+// ageLimit takes a max_age of zero for none, as DP³ does.
+func (r *reader) ageLimit(attribute config.Node, maxAge *Duration) *Duration {
+	if maxAge == nil || *maxAge > 0 {
+		return maxAge
+	}
+	r.notef("%s: a max_age of 0 keeps the history for ever, as in DP³", attribute.Place())
+	return nil
+}
+
 func (r *reader) readPlain(a *Attribute, f *plainFormat, ids map[string]datatype.Kind) error {
 	r.readCommon(a, &f.commonFormat)
 	r.ignore("probability", f.Probability)
@@ -191,6 +202,7 @@ func (r *reader) readObservations(a *Attribute, n config.Node, ids map[string]da
 	r.ignore("expire_time", f.History.ExpireTime)
 	a.Confidence, a.MultiValue, a.ForceGraph = f.Confidence, f.MultiValue, f.ForceGraph
 	a.History, a.Archive = &f.History.HistoryParams, f.Archive
+	a.History.MaxAge = r.ageLimit(n, f.History.MaxAge)
 	return r.readPlain(a, &f.plainFormat, ids)
 }
 
@@ -201,6 +213,7 @@ func (r *reader) readTimeseries(a *Attribute, n config.Node) error {
 	}
 	r.readCommon(a, &f.commonFormat)
 	a.Sampling, a.Params, a.Archive, a.Series = f.Sampling, &f.Params, f.Archive, map[string]Series{}
+	a.Params.MaxAge = r.ageLimit(n, f.Params.MaxAge)
 	for _, series := range f.Series {
 		if err := checkID(series.At, series.Key); err != nil {
 			return err
