@@ -106,7 +106,7 @@ func (q *Queries) ExpiredHistories(ctx context.Context, arg ExpiredHistoriesPara
 }
 
 const findHistories = `-- name: FindHistories :many
-SELECT h.id, h.revision, h.created_at, h.min_t2, h.unmerged_since, h.unmerged, h.entity_type, h.eid, h.attr, h.value, h.updated_at, h.replayed FROM (SELECT unnest($1::text[]) AS entity_type, unnest($2::text[]) AS eid, unnest($3::text[]) AS attr) AS s
+SELECT h.id, h.revision, h.created_at, h.min_t2, h.unmerged_since, h.unmerged, h.entity_type, h.eid, h.attr, h.value, h.updated_at, h.replayed_file, h.replayed_line FROM (SELECT unnest($1::text[]) AS entity_type, unnest($2::text[]) AS eid, unnest($3::text[]) AS attr) AS s
 JOIN kalends.histories h ON (h.entity_type, h.eid, h.attr) = (s.entity_type, s.eid, s.attr)
 `
 
@@ -131,7 +131,8 @@ func (q *Queries) FindHistories(ctx context.Context, entityTypes []string, eids 
 			&i.Attr,
 			&i.Value,
 			&i.UpdatedAt,
-			&i.Replayed,
+			&i.ReplayedFile,
+			&i.ReplayedLine,
 		); err != nil {
 			return nil, err
 		}
@@ -156,7 +157,7 @@ func (q *Queries) HasHistories(ctx context.Context, entityType string, attr stri
 }
 
 const historiesAfter = `-- name: HistoriesAfter :many
-SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed FROM kalends.histories WHERE entity_type = $1 AND eid > $2 ORDER BY eid, attr LIMIT $3
+SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed_file, replayed_line FROM kalends.histories WHERE entity_type = $1 AND eid > $2 ORDER BY eid, attr LIMIT $3
 `
 
 func (q *Queries) HistoriesAfter(ctx context.Context, entityType string, after string, maxRows int32) ([]KalendsHistory, error) {
@@ -180,7 +181,8 @@ func (q *Queries) HistoriesAfter(ctx context.Context, entityType string, after s
 			&i.Attr,
 			&i.Value,
 			&i.UpdatedAt,
-			&i.Replayed,
+			&i.ReplayedFile,
+			&i.ReplayedLine,
 		); err != nil {
 			return nil, err
 		}
@@ -222,7 +224,7 @@ func (q *Queries) LockHistories(ctx context.Context, ids []int64) ([]LockHistori
 }
 
 const masterRecord = `-- name: MasterRecord :many
-SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed FROM kalends.histories WHERE entity_type = $1 AND eid = $2
+SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed_file, replayed_line FROM kalends.histories WHERE entity_type = $1 AND eid = $2
 `
 
 func (q *Queries) MasterRecord(ctx context.Context, entityType string, eid string) ([]KalendsHistory, error) {
@@ -246,7 +248,8 @@ func (q *Queries) MasterRecord(ctx context.Context, entityType string, eid strin
 			&i.Attr,
 			&i.Value,
 			&i.UpdatedAt,
-			&i.Replayed,
+			&i.ReplayedFile,
+			&i.ReplayedLine,
 		); err != nil {
 			return nil, err
 		}
@@ -324,24 +327,36 @@ func (q *Queries) SearchEntities(ctx context.Context, arg SearchEntitiesParams) 
 	return items, nil
 }
 
+const stopHistoryWrites = `-- name: StopHistoryWrites :exec
+LOCK TABLE kalends.histories IN SHARE MODE
+`
+
+// Waits for the transactions that have changed a history, and holds up the next ones.
+func (q *Queries) StopHistoryWrites(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, stopHistoryWrites)
+	return err
+}
+
 const touchHistories = `-- name: TouchHistories :many
 WITH touched AS (
     INSERT INTO kalends.histories AS h
-        (entity_type, eid, attr, created_at, min_t2, unmerged_since, unmerged, value, updated_at, replayed)
+        (entity_type, eid, attr, created_at, min_t2, unmerged_since, unmerged, value, updated_at, replayed_file, replayed_line)
     SELECT s.entity_type, s.eid, s.attr, $1::timestamptz, nullif(s.min_t2, 'infinity'),
            nullif(s.since, 'infinity'), (s.since < 'infinity')::integer,
-           nullif(s.value, '')::json, $2::timestamptz, $3::boolean
-    FROM (SELECT unnest($4::text[]) AS entity_type, unnest($5::text[]) AS eid, unnest($6::text[]) AS attr,
-                 unnest($7::timestamptz[]) AS min_t2, unnest($8::timestamptz[]) AS since,
-                 unnest($9::text[]) AS value) AS s
+           nullif(s.value, '')::json, $2::timestamptz,
+           nullif($3::bigint, 0), nullif($4::bigint, 0)
+    FROM (SELECT unnest($5::text[]) AS entity_type, unnest($6::text[]) AS eid, unnest($7::text[]) AS attr,
+                 unnest($8::timestamptz[]) AS min_t2, unnest($9::timestamptz[]) AS since,
+                 unnest($10::text[]) AS value) AS s
     ON CONFLICT (entity_type, eid, attr) DO UPDATE SET
         revision = h.revision + 1,
         min_t2 = least(excluded.min_t2, coalesce(h.min_t2,
             (SELECT min(e.t2) FROM kalends.history_entries e WHERE excluded.value IS NULL AND e.history_id = h.id))),
         unmerged_since = least(h.unmerged_since, excluded.unmerged_since),
         unmerged = least(h.unmerged + excluded.unmerged, 2),
-        value = excluded.value, updated_at = excluded.updated_at, replayed = excluded.replayed
-    WHERE h.value IS NULL OR h.replayed OR NOT excluded.replayed
+        value = excluded.value, updated_at = excluded.updated_at,
+        replayed_file = excluded.replayed_file, replayed_line = excluded.replayed_line
+    WHERE h.value IS NULL OR h.replayed_line IS NOT NULL OR excluded.replayed_line IS NULL
     RETURNING h.id, h.entity_type, h.eid, h.attr, h.unmerged, h.value IS NULL AS has_entries
 ), queued AS (
     INSERT INTO kalends.merge_queue (size, history_ids)
@@ -355,7 +370,8 @@ SELECT id FROM touched WHERE has_entries ORDER BY entity_type, eid, attr
 type TouchHistoriesParams struct {
 	Now           chrono.Time
 	UpdatedAt     chrono.Time
-	Replayed      bool
+	ReplayedFile  int64
+	ReplayedLine  int64
 	EntityTypes   []string
 	Eids          []string
 	Attrs         []string
@@ -365,13 +381,14 @@ type TouchHistoriesParams struct {
 }
 
 // Creates or locks the histories of an append, which come in lock order, and queues them for aggregation.
-// It returns, in that order, the ids of those that are not plain. Infinity and ” stand for NULL.
+// It returns, in that order, the ids of those that are not plain. Infinity, ” and 0 stand for NULL.
 // A history that lacks its marker gets the true one, and a replayed value never replaces a sent one.
 func (q *Queries) TouchHistories(ctx context.Context, arg TouchHistoriesParams) ([]int64, error) {
 	rows, err := q.db.Query(ctx, touchHistories,
 		arg.Now,
 		arg.UpdatedAt,
-		arg.Replayed,
+		arg.ReplayedFile,
+		arg.ReplayedLine,
 		arg.EntityTypes,
 		arg.Eids,
 		arg.Attrs,
@@ -431,7 +448,7 @@ func (q *Queries) UnmarkedRecords(ctx context.Context, entityType string, after 
 }
 
 const unmergedHistories = `-- name: UnmergedHistories :many
-SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed FROM kalends.histories WHERE id = ANY ($1::bigint[]) AND unmerged > 0
+SELECT id, revision, created_at, min_t2, unmerged_since, unmerged, entity_type, eid, attr, value, updated_at, replayed_file, replayed_line FROM kalends.histories WHERE id = ANY ($1::bigint[]) AND unmerged > 0
 `
 
 func (q *Queries) UnmergedHistories(ctx context.Context, ids []int64) ([]KalendsHistory, error) {
@@ -455,7 +472,8 @@ func (q *Queries) UnmergedHistories(ctx context.Context, ids []int64) ([]Kalends
 			&i.Attr,
 			&i.Value,
 			&i.UpdatedAt,
-			&i.Replayed,
+			&i.ReplayedFile,
+			&i.ReplayedLine,
 		); err != nil {
 			return nil, err
 		}

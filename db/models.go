@@ -29,7 +29,8 @@ type KalendsHistory struct {
 	Attr          string
 	Value         []byte
 	UpdatedAt     chrono.Time
-	Replayed      bool
+	ReplayedFile  *int64
+	ReplayedLine  *int64
 }
 
 type KalendsRawLog struct {

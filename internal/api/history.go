@@ -10,7 +10,8 @@ import (
 
 // ReplayInput is an archive file of raw datapoints.
 type ReplayInput struct {
-	Name string `query:"name" doc:"The file's name, for messages. Its last stamp orders the plain values of several files."`
+	Name    string `query:"name" doc:"The file's name, for messages. Its last stamp orders the plain values of several files."`
+	SkipBad bool   `query:"skip_bad" doc:"Leave out the lines that are not valid, and count them."`
 	Upload
 }
 
@@ -29,6 +30,6 @@ func MountHistory(r *Router, entities *ops.Entities, markers *ops.Markers) {
 		return markers.Repair(ctx, in.Body)
 	})
 	ReplayRoute.Serve(r, func(ctx context.Context, in *ReplayInput) (history.Replayed, error) {
-		return entities.Replay(ctx, in.Name, in.Content)
+		return entities.Replay(ctx, history.ReplayFile{Name: in.Name, Content: in.Content, SkipBad: in.SkipBad})
 	})
 }

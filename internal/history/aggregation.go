@@ -3,9 +3,12 @@ package history
 import (
 	"context"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/history/timeline"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 // mergeEntries bounds the entries that aggregation holds at once, unless one history alone has more.
@@ -55,10 +58,14 @@ func (a *aggregation) report() {
 		return
 	}
 	a.RowsWritten = a.absorbed
-	a.say(a.did("merged", "merge"), "%s into the runs before them, in %d of %s written since the last pass",
-		count(a.absorbed, "observation"), a.changed, count(a.visited, "history"))
+	if visited := phrase.Count(a.visited, "history"); a.absorbed == 0 {
+		a.Addf("Nothing to merge in the %s written since the last pass.", visited)
+	} else {
+		a.say(a.did("merged", "merge"), "%s into earlier runs, in %s of the %s written since the last pass",
+			phrase.Count(a.absorbed, "observation"), humanize.Comma(a.changed), visited)
+	}
 	if a.retried > 0 {
-		a.say("retried", "%s that changed meanwhile", count(a.retried, "history"))
+		a.say("retried", "%s that changed meanwhile", phrase.Count(a.retried, "history"))
 	}
 }
 

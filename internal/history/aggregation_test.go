@@ -12,7 +12,6 @@ import (
 
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/job"
-	"github.com/kalends/kalends/internal/testkit"
 )
 
 func TestMeanConfidenceSurvivesAPassInBetween(t *testing.T) {
@@ -122,9 +121,7 @@ func (s *system) overtake(rival func() error) (report job.Report) {
 		return err
 	}} {
 		group.Go(work)
-		testkit.Eventually(s.t, "a wait for the lock", func() bool {
-			return s.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == i+1
-		})
+		s.awaitWaiters(i + 1)
 	}
 	require.NoError(s.t, gate.Rollback(ctx))
 	require.NoError(s.t, group.Wait())

@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/history/datapoint"
 	"github.com/kalends/kalends/internal/history/dp3"
 	"github.com/kalends/kalends/internal/postgres"
@@ -36,7 +37,7 @@ func (s *Service) Append(ctx context.Context, batch []datapoint.Datapoint) error
 				return err
 			}
 		}
-		if err := additions.store(ctx, q); err != nil || len(writes) == 0 {
+		if err := s.storeAdditions(ctx, q, additions); err != nil || len(writes) == 0 {
 			return err
 		}
 		_, err := s.store.WriteTx(ctx, tx, archive.Options{}, writes...)
@@ -70,6 +71,8 @@ type additions struct {
 	// entries hold, in place of a history's id, its position among those that have entries.
 	entries     []db.AppendEntriesParams
 	withEntries int64
+	// checkedAs holds the definitions that the datapoints were checked against.
+	checkedAs map[*dp3.Attribute]*dp3.EntityType
 }
 
 func additionsOf(batch []datapoint.Datapoint) *additions {
@@ -83,6 +86,10 @@ func additionsOf(batch []datapoint.Datapoint) *additions {
 // add takes the datapoints of the next history in lock order.
 func (a *additions) add(group []*datapoint.Datapoint) {
 	last := group[len(group)-1]
+	if a.checkedAs == nil {
+		a.checkedAs = map[*dp3.Attribute]*dp3.EntityType{}
+	}
+	a.checkedAs[last.Attribute] = last.Type
 	minT2, unmergedSince, plain := chrono.Max, chrono.Max, ""
 	if last.Attribute.Kind == dp3.Plain {
 		plain = last.Value
@@ -103,10 +110,23 @@ func (a *additions) add(group []*datapoint.Datapoint) {
 	a.MinT2s, a.UnmergedSince, a.PlainValues = append(a.MinT2s, minT2), append(a.UnmergedSince, unmergedSince), append(a.PlainValues, plain)
 }
 
-func (a *additions) store(ctx context.Context, q *db.Queries) error {
+func (s *Service) storeAdditions(ctx context.Context, q *db.Queries, a *additions) error {
 	ids, err := q.TouchHistories(ctx, a.TouchHistoriesParams)
-	if err != nil || len(a.entries) == 0 {
+	if err != nil {
 		return err
+	}
+	// From here on an apply that needs the histories to be empty waits, and then finds these.
+	current, err := s.refresh(ctx, q)
+	if err != nil {
+		return err
+	}
+	for attribute, t := range a.checkedAs {
+		if !current.config.Reads(t, attribute) {
+			return fault.Conflict.Errorf("the definition of %s.%s changed while its datapoints were on their way, and they were not stored. Send them again", t.ID, attribute.ID)
+		}
+	}
+	if len(a.entries) == 0 {
+		return nil
 	}
 	if int64(len(ids)) != a.withEntries {
 		return fmt.Errorf("%d of %d histories refused their datapoints, as if they were plain", a.withEntries-int64(len(ids)), a.withEntries)
@@ -116,18 +136,4 @@ func (a *additions) store(ctx context.Context, q *db.Queries) error {
 	}
 	_, err = q.AppendEntries(ctx, a.entries)
 	return err
-}
-
-// Delete removes an entity's master record and snapshots. The raw log and archives keep their data.
-func (s *Service) Delete(ctx context.Context, t *dp3.EntityType, key string) error {
-	return s.inTask(ctx, snapshotTask, func(q *db.Queries) error {
-		ids, err := q.DeleteMasterRecord(ctx, t.ID, key)
-		if err != nil {
-			return err
-		}
-		if _, err := q.DeleteEntriesBefore(ctx, ids, chrono.Max); err != nil {
-			return err
-		}
-		return q.DeleteEntitySnapshots(ctx, t.ID, key)
-	})
 }

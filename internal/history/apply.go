@@ -107,10 +107,8 @@ func (c comparison) compareType(ctx context.Context, old, t *dp3.EntityType) err
 	change := catalog.Change{Kind: "entity type", Name: t.ID}
 	for _, difference := range schema.Compare(old.Settings(), t.Settings()) {
 		if change.Details = append(change.Details, difference.String()); old != nil && difference.Fixed {
-			if stored, err := c.queries.HasHistories(ctx, t.ID, ""); err != nil {
+			if err := c.requireNoHistory(ctx, t.ID, "", difference); err != nil {
 				return err
-			} else if stored {
-				return errStored("entity type "+t.ID, difference)
 			}
 		}
 	}
@@ -143,8 +141,10 @@ func (c comparison) compareAttribute(ctx context.Context, t *dp3.EntityType, old
 		return nil, false, err
 	}
 	for _, difference := range differences {
-		if stored && difference.Fixed {
-			return nil, false, errStored("attribute "+t.ID+"."+a.ID, difference)
+		if difference.Fixed {
+			if err := c.requireNoHistory(ctx, t.ID, a.ID, difference); err != nil {
+				return nil, false, err
+			}
 		}
 		if stored && difference.Key == "data_type" {
 			c.report.Warnings = append(c.report.Warnings, fmt.Sprintf("the stored values of %s.%s are not converted to %s", t.ID, a.ID, a.DataType))
@@ -155,7 +155,18 @@ func (c comparison) compareAttribute(ctx context.Context, t *dp3.EntityType, old
 	return details, stored && shorter(a.MaxAge(), old.MaxAge()), nil
 }
 
-func errStored(what string, difference schema.Difference) error {
+// requireNoHistory refuses a difference if an attribute has any history, or with no attr, the entity type.
+func (c comparison) requireNoHistory(ctx context.Context, entityType, attr string, difference schema.Difference) error {
+	if err := c.queries.StopHistoryWrites(ctx); err != nil {
+		return err
+	}
+	if stored, err := c.queries.HasHistories(ctx, entityType, attr); err != nil || !stored {
+		return err
+	}
+	what := "entity type " + entityType
+	if attr != "" {
+		what = "attribute " + entityType + "." + attr
+	}
 	return fault.Conflict.Errorf("the %s has stored history, which depends on what this would change:\n  %s\n"+
 		"Nothing was applied. Add the new definition under a new id", what, difference)
 }

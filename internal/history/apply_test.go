@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
@@ -98,4 +99,30 @@ func TestAnArchiveMustFitItsAttributes(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 	require.Empty(t, s.config().EntityTypes)
+}
+
+func TestDatapointsDoNotLandUnderAnotherDefinition(t *testing.T) {
+	s := newSystem(t, hosts)
+	chunk, observation := s.batch(load("a", 0, "1")), s.batch(seen("a", "os", "linux", 0, 0))
+	catalogtest.Apply(t, s.catalog, strings.NewReplacer("time_step: 1m", "time_step: 5m", "post_validity: 4m", "post_validity: 1h").Replace(hosts), s)
+	require.ErrorContains(t, s.Append(t.Context(), chunk), "the definition of host.load changed")
+	require.Empty(t, s.raw())
+	require.NoError(t, s.Append(t.Context(), observation))
+}
+
+func TestApplyWaitsForTheFirstHistoryOfAnAttribute(t *testing.T) {
+	s := newSystem(t, hosts)
+	writer, err := s.pool.Begin(t.Context())
+	require.NoError(t, err)
+	defer writer.Rollback(t.Context()) //nolint:errcheck // it is over by then, unless the test failed
+	_, err = writer.Exec(t.Context(), "INSERT INTO kalends.histories (entity_type, eid, attr) VALUES ('host', 'a', 'load')")
+	require.NoError(t, err)
+	var applying errgroup.Group
+	applying.Go(func() error {
+		_, err := s.apply(strings.Replace(hosts, "time_step: 1m", "time_step: 5m", 1))
+		return err
+	})
+	s.awaitWaiters(1)
+	require.NoError(t, writer.Commit(t.Context()))
+	require.ErrorContains(t, applying.Wait(), "the attribute host.load has stored history")
 }

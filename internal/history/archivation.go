@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/internal/marked"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 // One archive file is closed at whichever of these it reaches first.
@@ -49,12 +50,12 @@ func (r *run) archive(ctx context.Context) (err error) {
 		return err
 	}
 	files, err := a.moveAll(ctx)
-	switch moved := count(r.RowsWritten, "raw datapoint"); {
+	switch moved := phrase.Count(r.RowsWritten, "raw datapoint"); {
 	case r.RowsWritten == 0:
 	case a.dir == "":
 		r.say(r.did("deleted", "delete"), "%s older than %s, with no copy", moved, settings.OlderThan)
 	default:
-		r.say(r.did("moved", "move"), "%s older than %s into %s in %s", moved, settings.OlderThan, count(files, "file"), a.dir)
+		r.say(r.did("moved", "move"), "%s older than %s into %s in %s", moved, settings.OlderThan, phrase.Count(files, "file"), a.dir)
 	}
 	r.RowsRead = r.RowsWritten
 	return err

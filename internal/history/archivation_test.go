@@ -14,7 +14,6 @@ import (
 
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/fault"
-	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/internal/marked"
 )
@@ -168,88 +167,4 @@ func TestArchivationWithNoDirectoryOnlyDeletes(t *testing.T) {
 	s.post(seen("a", "ports", 1, -100, 0), seen("a", "ports", 2, 0, 0))
 	require.Equal(t, []string{"Deleted 1 raw datapoint older than 1h, with no copy."}, s.run(job.Archivation).Lines)
 	require.Len(t, s.raw(), 1)
-}
-
-func zip(t *testing.T, lines ...string) []byte {
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	_, err := io.WriteString(writer, strings.Join(lines, "\n"))
-	require.NoError(t, err)
-	require.NoError(t, writer.Close())
-	return zipped.Bytes()
-}
-
-func (s *system) replay(name string, content []byte) history.Replayed {
-	replayed, err := s.Replay(s.t.Context(), name, bytes.NewReader(content))
-	require.NoError(s.t, err)
-	return replayed
-}
-
-func TestReplayRebuildsTheMasterRecordsOnce(t *testing.T) {
-	source, dir := newArchivingSystem(t)
-	source.post(label("a", "first"), label("a", "last"), load("a", 0, "1", "2"), seen("a", "alerts", "x", 0, 9), seen("a", "alerts", "x", 1, 2),
-		seen("a", "os", "linux", 0, 9), seen("a", "os", "linux", 0, 9), seen("a", "os", "linux", 2, 3, `"c":0.4`, `"src":"scan"`))
-	source.run(job.Aggregation)
-	source.clock.Set(minute(100))
-	source.run(job.Archivation)
-	const name = "dp-log-20240301T000000--20240301T000200.jsonl.gz"
-	file, err := os.ReadFile(filepath.Join(dir, name))
-	require.NoError(t, err)
-	require.Equal(t, history.Replayed{Held: 8}, source.replay(name, file))
-
-	s := newSystem(t, hosts)
-	require.Equal(t, history.Replayed{Loaded: 8}, s.replay(name, file))
-	require.Equal(t, history.Replayed{Held: 8}, s.replay(name, file))
-	s.run(job.Aggregation)
-	merged := s.record("a")
-	require.Equal(t, history.Replayed{Held: 8}, s.replay(name, file))
-	require.Equal(t, merged, s.record("a"))
-	for _, attr := range []string{"os", "alerts", "load"} {
-		require.Equal(t, source.entries("a", attr), s.entries("a", attr))
-	}
-	require.Equal(t, `"last"`, merged.Histories["label"].Value)
-	require.Empty(t, s.raw())
-	s.requireTrueMarkers()
-}
-
-func TestReplayKeepsTheNewestPlainValue(t *testing.T) {
-	s := newSystem(t, hosts)
-	s.post(label("sent", "sent"))
-	for _, month := range []string{"02", "03", "01"} {
-		s.replay("dp-log-20200101T000000--2030"+month+"01T000000.jsonl.gz", zip(t, label("sent", month), label("replayed", month)))
-	}
-	require.Equal(t, `"sent"`, s.record("sent").Histories["label"].Value)
-	require.Equal(t, `"03"`, s.record("replayed").Histories["label"].Value)
-}
-
-func TestReplayKeepsRepeatsAcrossItsBatches(t *testing.T) {
-	s := newSystem(t, hosts)
-	file := zip(t, slices.Repeat([]string{seen("a", "alerts", "x", 0, 0)}, 2100)...)
-	require.EqualValues(t, 2100, s.replay("f", file).Loaded)
-	require.Zero(t, s.replay("f", file).Loaded)
-}
-
-func TestReplayReadsTheFilesOfDP3(t *testing.T) {
-	s := newSystem(t, hosts)
-	replayed := s.replay("plain.jsonl", []byte("\ufeff"+
-		`{"attr": "label", "src": "", "v": "x", "c": null, "t1": null, "t2": null, "id": "a", "type": "host"}`+"\r\n\r\n"+
-		`{"attr": "gone", "src": null, "v": 1, "c": 1.0, "t1": null, "t2": null, "id": "a", "type": "host"}`+"\n"+
-		`{"attr": "ports", "src": "scan", "v": 22, "c": 1.0, "t1": "2024-03-01T00:01:00.000", "t2": "2024-03-01T00:02:00.000", "id": "a", "type": "host"}`))
-	require.Equal(t, history.Replayed{Loaded: 2, Unknown: 1, FirstUnknown: `the entity type "host" has no attribute "gone".`}, replayed)
-	require.Equal(t, []string{"22 1-2 scan"}, s.entries("a", "ports"))
-}
-
-func TestReplayOfABadFileLoadsNothing(t *testing.T) {
-	s := newSystem(t, hosts)
-	good := slices.Repeat([]string{seen("a", "ports", 22, 0, 0)}, 2500)
-	whole := zip(t, good...)
-	for want, file := range map[string][]byte{
-		`f:2501: v: "ssh" is not an integer`: zip(t, append(good, seen("a", "ports", "ssh", 0, 0))...),
-		"damaged or cut short":               whole[:len(whole)-6],
-		"a line is limited to 8 MiB":         zip(t, good[0], strings.Repeat("x", 9<<20)),
-	} {
-		_, err := s.Replay(t.Context(), "f", bytes.NewReader(file))
-		require.ErrorContains(t, err, want)
-	}
-	require.Zero(t, s.count("kalends.histories"))
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/history/dp3"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 // clean removes the entries that ended more than max_age ago.
@@ -22,7 +23,7 @@ func (r *run) clean(ctx context.Context) error {
 			if removed.Entries > 0 {
 				noun := map[dp3.Kind]string{dp3.Observations: "observation", dp3.Timeseries: "chunk"}[a.Kind]
 				r.say(r.did("removed", "remove"), "%s older than %s from %s of %s.%s",
-					count(removed.Entries, noun), a.MaxAge(), count(removed.Histories, "history"), t.ID, a.ID)
+					phrase.Count(removed.Entries, noun), a.MaxAge(), phrase.Count(removed.Histories, "history"), t.ID, a.ID)
 			}
 			if err != nil {
 				return err

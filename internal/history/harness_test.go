@@ -158,6 +158,13 @@ func (s *system) count(sql string) (n int) {
 	return n
 }
 
+// awaitWaiters returns once n transactions wait for a lock.
+func (s *system) awaitWaiters(n int) {
+	testkit.Eventually(s.t, "a wait for a lock", func() bool {
+		return s.count("pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'") == n
+	})
+}
+
 func (s *system) requireTrueMarkers() {
 	s.t.Helper()
 	require.Zero(s.t, s.count(`kalends.histories h

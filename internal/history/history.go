@@ -58,13 +58,13 @@ func New(pool *pgxpool.Pool, cat *catalog.Catalog, store *archive.Store, clock c
 // Config returns the configuration in force. It asks PostgreSQL each time, since a stale
 // max_age would delete too much, and a stale archive: would lose samples.
 func (s *Service) Config(ctx context.Context) (*dp3.Config, error) {
-	cached, err := s.refresh(ctx)
+	cached, err := s.refresh(ctx, s.queries)
 	return cached.config, err
 }
 
-func (s *Service) refresh(ctx context.Context) (cachedConfig, error) {
+func (s *Service) refresh(ctx context.Context, q *db.Queries) (cachedConfig, error) {
 	known := s.cached.Load()
-	row, err := s.queries.ChangedHistoryConfig(ctx, known.revision)
+	row, err := q.ChangedHistoryConfig(ctx, known.revision)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return *known, nil
 	} else if err != nil {
@@ -88,7 +88,7 @@ func (s *Service) recentConfig(ctx context.Context) (*dp3.Config, error) {
 	if known := s.cached.Load(); known.checkedAt == snapshot {
 		return known.config, nil
 	}
-	fresh, err := s.refresh(ctx)
+	fresh, err := s.refresh(ctx, s.queries)
 	if err != nil {
 		return nil, err
 	}

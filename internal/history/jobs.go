@@ -5,9 +5,6 @@ import (
 	"context"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/history/dp3"
 	"github.com/kalends/kalends/internal/job"
@@ -68,8 +65,4 @@ func (r *run) did(past, infinitive string) string {
 // say adds a sentence to the report.
 func (r *run) say(verb, format string, args ...any) {
 	r.Addf(strings.ToUpper(verb[:1])+verb[1:]+" "+format+".", args...)
-}
-
-func count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
 }

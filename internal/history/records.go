@@ -58,6 +58,20 @@ func (s *Service) Record(ctx context.Context, t *dp3.EntityType, key string, win
 	return record, err
 }
 
+// Delete removes an entity's master record and snapshots. The raw log and archives keep their data.
+func (s *Service) Delete(ctx context.Context, t *dp3.EntityType, key string) error {
+	return s.inTask(ctx, snapshotTask, func(q *db.Queries) error {
+		ids, err := q.DeleteMasterRecord(ctx, t.ID, key)
+		if err != nil {
+			return err
+		}
+		if _, err := q.DeleteEntriesBefore(ctx, ids, chrono.Max); err != nil {
+			return err
+		}
+		return q.DeleteEntitySnapshots(ctx, t.ID, key)
+	})
+}
+
 // Entities returns, in order, the ids after one that contain a text in any case.
 func (s *Service) Entities(ctx context.Context, t *dp3.EntityType, search, after string, limit int32) ([]string, error) {
 	return s.queries.SearchEntities(ctx, db.SearchEntitiesParams{EntityType: t.ID, Search: search, After: after, MaxRows: limit})

@@ -1,15 +1,14 @@
 package history
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
+	"fmt"
+	"hash/crc64"
 	"io"
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
@@ -19,120 +18,116 @@ import (
 	"github.com/kalends/kalends/internal/history/timeline"
 )
 
-// The limits of a replayed file, as it is sent and as it unpacks.
-const (
-	MaxReplayBytes    = 8 << 30
-	MaxReplayUnpacked = 256 << 30
-)
+// MaxReplayBytes limits a replayed file as it is sent.
+const MaxReplayBytes = 8 << 30
 
 const replayBatch = 2000
 
-// Replayed counts the datapoints of a file.
+// ReplayFile is an archive file to load.
+type ReplayFile struct {
+	Name    string
+	Content io.Reader
+	// SkipBad leaves out the lines that would otherwise refuse the file.
+	SkipBad bool
+}
+
+// Replayed counts the lines of a file.
 type Replayed struct {
 	Loaded int64 `json:"loaded"`
+	// Expired are those of the loaded that the next cleaning may remove.
+	Expired int64 `json:"expired"`
 	// Held were in the master records already, or are plain values that a newer one has replaced.
 	Held int64 `json:"held"`
-	// Unknown are of an entity type or attribute that is not configured. FirstUnknown names the first.
-	Unknown      int64  `json:"unknown"`
-	FirstUnknown string `json:"first_unknown,omitempty"`
+	// Unknown are of an entity type or attribute that is not configured.
+	Unknown Skipped `json:"unknown"`
+	Bad     Skipped `json:"bad"`
+}
+
+// Skipped counts the lines that were left out for one reason, and describes the first.
+type Skipped struct {
+	Lines int64  `json:"lines"`
+	First string `json:"first,omitempty"`
+}
+
+func (s *Skipped) add(name string, line *datapoint.Line) {
+	if s.Lines++; s.Lines == 1 {
+		s.First = fmt.Sprintf("%s:%d: %v", name, line.Number, line.Fault)
+	}
 }
 
 type replay struct {
 	*Service
+	ReplayFile
 	Replayed
-	name   string
-	config *dp3.Config
+	config   *dp3.Config
+	checksum int64
 	// own holds the ranges of entry ids that this replay took, so that a file may repeat a datapoint.
 	own [][2]int64
 }
 
 // Replay loads an archive file, gzipped or not, into the master records. It checks every line before it
 // loads any, and leaves out what the records hold already, so it can be repeated or resumed.
-func (s *Service) Replay(ctx context.Context, name string, content io.Reader) (Replayed, error) {
-	config, err := s.Config(ctx)
-	if err != nil {
-		return Replayed{}, err
-	}
+func (s *Service) Replay(ctx context.Context, file ReplayFile) (Replayed, error) {
 	spool, err := os.CreateTemp("", "kalends-replay-")
 	if err != nil {
 		return Replayed{}, err
 	}
 	defer os.Remove(spool.Name())
 	defer spool.Close()
-	size, err := io.Copy(spool, io.LimitReader(content, MaxReplayBytes+1))
+	checksum := crc64.New(crc64.MakeTable(crc64.ISO))
+	size, err := io.Copy(io.MultiWriter(spool, checksum), io.LimitReader(file.Content, MaxReplayBytes+1))
 	if err != nil {
 		return Replayed{}, err
 	}
 	if size > MaxReplayBytes {
-		return Replayed{}, fault.TooLarge.Errorf("%s is larger than the limit of %d GiB. Split it", name, MaxReplayBytes>>30)
+		return Replayed{}, fault.TooLarge.Errorf("%s is larger than the limit of %d GiB. Split it", file.Name, MaxReplayBytes>>30)
 	}
-	r := &replay{Service: s, name: name, config: config}
-	if err := r.read(io.NewSectionReader(spool, 0, size), func([]datapoint.Datapoint) error { return ctx.Err() }); err != nil {
+	r := &replay{Service: s, ReplayFile: file, checksum: int64(checksum.Sum64() | 1)} // never 0, which is none
+	if r.config, err = s.Config(ctx); err != nil {
+		return Replayed{}, err
+	}
+	if err := r.read(ctx, io.NewSectionReader(spool, 0, size), func([]datapoint.Datapoint, int64) error { return nil }); err != nil {
 		return Replayed{}, err
 	}
 	r.Replayed = Replayed{}
-	err = r.read(io.NewSectionReader(spool, 0, size), func(batch []datapoint.Datapoint) error {
-		return s.inTask(ctx, replayTask, func(q *db.Queries) error { return r.load(ctx, q, batch) })
+	err = r.read(ctx, io.NewSectionReader(spool, 0, size), func(batch []datapoint.Datapoint, end int64) error {
+		return s.inTask(ctx, replayTask, func(q *db.Queries) error { return r.load(ctx, q, batch, end) })
 	})
 	return r.Replayed, err
 }
 
-func (r *replay) read(file *io.SectionReader, take func([]datapoint.Datapoint) error) error {
-	var text io.Reader = io.NewSectionReader(file, 0, file.Size())
-	if unzipped, err := gzip.NewReader(file); err == nil {
-		text = unzipped
-	}
-	limited := &io.LimitedReader{R: text, N: MaxReplayUnpacked}
-	lines := bufio.NewScanner(limited)
-	lines.Buffer(nil, datapoint.MaxLine)
+// read hands over the file's datapoints in batches, each with the number of its last line.
+func (r *replay) read(ctx context.Context, content io.Reader, take func(batch []datapoint.Datapoint, end int64) error) error {
 	var batch []datapoint.Datapoint
-	number, size := 1, 0
-	for ; lines.Scan() && lines.Err() == nil && limited.N > 0; number++ {
-		d, known, err := r.check(lines.Bytes())
-		if err != nil {
-			return fault.Invalid.Errorf("%s:%d: %w. Nothing was loaded from this file", r.name, number, err)
-		}
-		if known {
-			batch, size = append(batch, d), size+len(d.Value)
+	var size int
+	var end int64
+	for line, err := range datapoint.ReadFile(r.config, r.Name, content) {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			return fmt.Errorf("%w. Nothing was loaded from it", err)
+		case line.Unknown:
+			r.Unknown.add(r.Name, &line)
+		case line.Fault == nil:
+			batch, size, end = append(batch, line.Datapoint), size+len(line.Value), line.Number
+		case r.SkipBad:
+			r.Bad.add(r.Name, &line)
+		default:
+			return fault.Invalid.Errorf("%s:%d: %w. Nothing was loaded from this file. Mend the line, or leave out all such with --skip-bad",
+				r.Name, line.Number, line.Fault)
 		}
 		if len(batch) == replayBatch || size > datapoint.MaxValueBytes {
-			if err := take(batch); err != nil {
+			if err := take(batch, end); err != nil {
 				return err
 			}
 			batch, size = batch[:0], 0
 		}
 	}
-	switch err := lines.Err(); {
-	case limited.N == 0, errors.Is(err, bufio.ErrTooLong):
-		return fault.TooLarge.Errorf("%s:%d: a line is limited to %d MiB, and an unpacked file to %d GiB. Nothing was loaded from this file",
-			r.name, number, datapoint.MaxLine>>20, MaxReplayUnpacked>>30)
-	case err != nil:
-		return fault.Invalid.Errorf("%s:%d: the file is damaged or cut short (%w). Nothing was loaded from it", r.name, number, err)
-	default:
-		return take(batch)
-	}
+	return take(batch, end)
 }
 
-// check passes over blank lines, and over attributes that have left the configuration since the file was written.
-func (r *replay) check(line []byte) (d datapoint.Datapoint, known bool, err error) {
-	if line = bytes.Trim(line, " \t\r\ufeff"); len(line) == 0 {
-		return d, false, nil
-	}
-	sent, err := datapoint.ReadLine(line)
-	if err != nil {
-		return d, false, err
-	}
-	d, err = sent.Check(r.config)
-	if field, ok := errors.AsType[*dp3.FieldError](err); ok && d.Attribute == nil && !errors.Is(err, datapoint.ErrMissing) {
-		if r.Unknown++; r.FirstUnknown == "" {
-			r.FirstUnknown = field.Cause.Error()
-		}
-		return d, false, nil
-	}
-	return d, err == nil, err
-}
-
-func (r *replay) load(ctx context.Context, q *db.Queries, batch []datapoint.Datapoint) error {
+func (r *replay) load(ctx context.Context, q *db.Queries, batch []datapoint.Datapoint, end int64) error {
 	groups := byHistory(batch)
 	stored, entries, err := storedOf(ctx, q, groups)
 	if err != nil {
@@ -140,28 +135,47 @@ func (r *replay) load(ctx context.Context, q *db.Queries, batch []datapoint.Data
 	}
 	// A file gives its plain values no time but that in its name.
 	add := &additions{}
-	add.Now, add.UpdatedAt, add.Replayed = r.clock(), datapoint.FileEnd(r.name), true
+	add.Now, add.UpdatedAt, add.ReplayedFile, add.ReplayedLine = r.clock(), datapoint.FileEnd(r.Name), r.checksum, end
 	for i, group := range groups {
 		sent := int64(len(group))
 		if last := group[sent-1]; last.Attribute.Kind != dp3.Plain {
 			group = slices.DeleteFunc(group, func(d *datapoint.Datapoint) bool { return r.held(d, entries[i]) })
-		} else if h := stored[i]; h.Value != nil && (!h.Replayed || h.UpdatedAt > add.UpdatedAt || h.UpdatedAt == add.UpdatedAt && string(h.Value) == last.Value) {
+		} else if !add.replaces(&stored[i], last.Value) {
 			group = nil
 		}
 		if r.Loaded, r.Held = r.Loaded+int64(len(group)), r.Held+sent-int64(len(group)); len(group) > 0 {
 			add.add(group)
+		}
+		for _, d := range group {
+			if maxAge := d.Attribute.MaxAge(); maxAge != nil && d.T2 < maxAge.Before(add.Now) {
+				r.Expired++
+			}
 		}
 	}
 	first, err := q.NextEntryID(ctx)
 	if err != nil {
 		return err
 	}
-	if err := add.store(ctx, q); err != nil {
+	if err := r.storeAdditions(ctx, q, add); err != nil {
 		return err
 	}
-	end, err := q.NextEntryID(ctx)
-	r.own = append(r.own, [2]int64{first, end})
+	next, err := q.NextEntryID(ctx)
+	r.own = append(r.own, [2]int64{first, next})
 	return err
+}
+
+// replaces reports whether a replayed plain value is newer than the stored one.
+func (a *additions) replaces(stored *db.KalendsHistory, value string) bool {
+	switch {
+	case stored.Value == nil:
+		return true
+	case stored.ReplayedFile == nil || stored.ReplayedLine == nil: // it was sent
+		return false
+	case stored.UpdatedAt != a.UpdatedAt:
+		return stored.UpdatedAt < a.UpdatedAt
+	default:
+		return string(stored.Value) != value && (*stored.ReplayedFile != a.ReplayedFile || *stored.ReplayedLine < a.ReplayedLine)
+	}
 }
 
 // storedOf returns each group's history, if it has one, and the entries that overlap its datapoints.
@@ -194,16 +208,19 @@ func storedOf(ctx context.Context, q *db.Queries, groups [][]*datapoint.Datapoin
 	return stored, entries, err
 }
 
-// held reports whether d is one of the entries, or lies within a run of its value and source.
+// held reports whether an entry from before this replay accounts for d.
 func (r *replay) held(d *datapoint.Datapoint, entries []timeline.Entry) bool {
 	return slices.ContainsFunc(entries, func(e timeline.Entry) bool {
-		switch {
-		case e.T1 > d.T1 || e.T2 < d.T2 || e.Value != d.Value || d.Source != "" && !slices.Contains(e.Sources, d.Source):
-			return false
-		case e.Count == 1 && (e.T1 != d.T1 || e.T2 != d.T2 || e.ConfidenceSum != d.Confidence):
-			return false
-		default:
-			return !slices.ContainsFunc(r.own, func(ids [2]int64) bool { return ids[0] < e.ID && e.ID < ids[1] })
-		}
+		return e.CanHold(d.T1, d.T2, d.Confidence, d.Source) && sameValue(d, e.Value) &&
+			!slices.ContainsFunc(r.own, func(ids [2]int64) bool { return ids[0] < e.ID && e.ID < ids[1] })
 	})
+}
+
+// sameValue allows for a value that was stored under an earlier data_type, or by SQL.
+func sameValue(d *datapoint.Datapoint, stored string) bool {
+	if stored == d.Value {
+		return true
+	}
+	respelt, err := d.Attribute.Type.Canonical(jsontext.Value(stored))
+	return err == nil && respelt == d.Value
 }

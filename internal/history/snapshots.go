@@ -11,6 +11,7 @@ import (
 	"github.com/kalends/kalends/internal/history/dp3"
 	"github.com/kalends/kalends/internal/history/timeline"
 	"github.com/kalends/kalends/internal/job"
+	"github.com/kalends/kalends/internal/phrase"
 )
 
 // snapshotPage is a number of histories that holds at least one whole master record.
@@ -25,7 +26,7 @@ func (r *run) takeSnapshots(ctx context.Context) error {
 		}
 		taken, err := r.snapshotType(ctx, t, r.began)
 		if r.RowsWritten += taken; taken > 0 {
-			r.say(r.did("stored", "store"), "%s of %s at %s", count(taken, "snapshot"), t.ID, r.began)
+			r.say(r.did("stored", "store"), "%s of %s at %s", phrase.Count(taken, "snapshot"), t.ID, r.began)
 		}
 		if err != nil {
 			return err
@@ -145,7 +146,7 @@ func (r *run) cleanSnapshots(ctx context.Context) (err error) {
 		}
 	}
 	if r.RowsWritten > 0 {
-		r.say(r.did("deleted", "delete"), "%s older than %s", count(r.RowsWritten, "snapshot"), settings.OlderThan)
+		r.say(r.did("deleted", "delete"), "%s older than %s", phrase.Count(r.RowsWritten, "snapshot"), settings.OlderThan)
 	}
 	return err
 }

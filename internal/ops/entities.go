@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -160,7 +159,8 @@ func (e *Entities) RecentSnapshots(ctx context.Context, entity Entity, window hi
 }
 
 // Replay loads an archive file into the master records.
-func (e *Entities) Replay(ctx context.Context, name string, content io.Reader) (history.Replayed, error) {
-	replayed, err := e.history.Replay(ctx, cmp.Or(name, "the file"), content)
+func (e *Entities) Replay(ctx context.Context, file history.ReplayFile) (history.Replayed, error) {
+	file.Name = cmp.Or(file.Name, "the file")
+	replayed, err := e.history.Replay(ctx, file)
 	return replayed, fault.InFile(err)
 }

@@ -27,7 +27,9 @@ CREATE TABLE kalends.histories (
     -- A plain attribute has no entries, and keeps its value here.
     value          json,
     updated_at     timestamptz NOT NULL DEFAULT now(),
-    replayed       boolean NOT NULL DEFAULT false,
+    -- For a value that came from an archive file: the file's checksum, and the line up to which it has been read.
+    replayed_file  bigint,
+    replayed_line  bigint,
     UNIQUE (entity_type, eid, attr)
 ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.05);
 

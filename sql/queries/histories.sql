@@ -1,13 +1,14 @@
 -- name: TouchHistories :many
 -- Creates or locks the histories of an append, which come in lock order, and queues them for aggregation.
--- It returns, in that order, the ids of those that are not plain. Infinity and '' stand for NULL.
+-- It returns, in that order, the ids of those that are not plain. Infinity, '' and 0 stand for NULL.
 -- A history that lacks its marker gets the true one, and a replayed value never replaces a sent one.
 WITH touched AS (
     INSERT INTO kalends.histories AS h
-        (entity_type, eid, attr, created_at, min_t2, unmerged_since, unmerged, value, updated_at, replayed)
+        (entity_type, eid, attr, created_at, min_t2, unmerged_since, unmerged, value, updated_at, replayed_file, replayed_line)
     SELECT s.entity_type, s.eid, s.attr, @now::timestamptz, nullif(s.min_t2, 'infinity'),
            nullif(s.since, 'infinity'), (s.since < 'infinity')::integer,
-           nullif(s.value, '')::json, @updated_at::timestamptz, @replayed::boolean
+           nullif(s.value, '')::json, @updated_at::timestamptz,
+           nullif(@replayed_file::bigint, 0), nullif(@replayed_line::bigint, 0)
     FROM (SELECT unnest(@entity_types::text[]) AS entity_type, unnest(@eids::text[]) AS eid, unnest(@attrs::text[]) AS attr,
                  unnest(@min_t2s::timestamptz[]) AS min_t2, unnest(@unmerged_since::timestamptz[]) AS since,
                  unnest(@plain_values::text[]) AS value) AS s
@@ -17,8 +18,9 @@ WITH touched AS (
             (SELECT min(e.t2) FROM kalends.history_entries e WHERE excluded.value IS NULL AND e.history_id = h.id))),
         unmerged_since = least(h.unmerged_since, excluded.unmerged_since),
         unmerged = least(h.unmerged + excluded.unmerged, 2),
-        value = excluded.value, updated_at = excluded.updated_at, replayed = excluded.replayed
-    WHERE h.value IS NULL OR h.replayed OR NOT excluded.replayed
+        value = excluded.value, updated_at = excluded.updated_at,
+        replayed_file = excluded.replayed_file, replayed_line = excluded.replayed_line
+    WHERE h.value IS NULL OR h.replayed_line IS NOT NULL OR excluded.replayed_line IS NULL
     RETURNING h.id, h.entity_type, h.eid, h.attr, h.unmerged, h.value IS NULL AS has_entries
 ), queued AS (
     INSERT INTO kalends.merge_queue (size, history_ids)
@@ -82,6 +84,10 @@ INSERT INTO kalends.merge_queue (size, history_ids) SELECT count(*), array_agg(i
 DELETE FROM kalends.histories WHERE id = ANY (ARRAY(
     SELECT h.id FROM kalends.histories h WHERE h.entity_type = @entity_type AND h.eid = @eid ORDER BY h.attr FOR UPDATE))
 RETURNING id;
+
+-- name: StopHistoryWrites :exec
+-- Waits for the transactions that have changed a history, and holds up the next ones.
+LOCK TABLE kalends.histories IN SHARE MODE;
 
 -- name: HasHistories :one
 -- An empty attr stands for any.

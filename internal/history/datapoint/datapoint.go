@@ -111,16 +111,27 @@ func malformed(err error) error {
 }
 
 // Check checks a datapoint against its attribute. Its error is a *dp3.FieldError.
-func (s *Sent) Check(config *dp3.Config) (d Datapoint, err error) {
+func (s *Sent) Check(config *dp3.Config) (Datapoint, error) {
+	t, a, err := s.subject(config)
+	if err != nil {
+		return Datapoint{}, err
+	}
+	return s.checkAs(t, a)
+}
+
+// subject returns what the datapoint is about, if it has every field that it needs.
+func (s *Sent) subject(config *dp3.Config) (t *dp3.EntityType, a *dp3.Attribute, err error) {
 	if field := s.missing(); field != "" {
-		return d, &dp3.FieldError{Field: field, Cause: ErrMissing}
+		return nil, nil, &dp3.FieldError{Field: field, Cause: ErrMissing}
 	}
-	if d.Type, err = config.Type(datatype.Text(string(s.Type))); err != nil {
-		return d, err
+	if t, err = config.Type(datatype.Text(string(s.Type))); err == nil {
+		a, err = t.Attribute(datatype.Text(string(s.Attr)))
 	}
-	if d.Attribute, err = d.Type.Attribute(datatype.Text(string(s.Attr))); err != nil {
-		return d, err
-	}
+	return t, a, err
+}
+
+func (s *Sent) checkAs(t *dp3.EntityType, a *dp3.Attribute) (d Datapoint, err error) {
+	d.Type, d.Attribute = t, a
 	if d.Key, err = d.Type.Key(s.ID); err != nil {
 		return d, err
 	}
@@ -204,11 +215,14 @@ func ReadSetting(t *dp3.EntityType, a *dp3.Attribute, key string, body []byte, n
 	if json.Unmarshal(body, &setting) != nil {
 		return Datapoint{}, fault.Invalid.Errorf(`the body must be a JSON object such as {"value": 1}`)
 	}
-	sent := Sent{
-		Type: datatype.Quote(t.ID), ID: t.JSONID(key), Attr: datatype.Quote(a.ID), Value: setting.Value,
-		T1: datatype.Quote(now.String()), Src: datatype.Quote(source),
+	if setting.Value == nil {
+		return Datapoint{}, &dp3.FieldError{Field: "value", Cause: ErrMissing}
 	}
-	d, err := sent.Check(&dp3.Config{EntityTypes: map[string]*dp3.EntityType{t.ID: t}})
+	if a.Kind == dp3.Timeseries {
+		return Datapoint{}, dp3.Faulty("attr", "%q is a timeseries, which has no value to set. Post its samples to /datapoints", a.ID)
+	}
+	sent := Sent{ID: t.JSONID(key), Value: setting.Value, T1: datatype.Quote(now.String()), Src: datatype.Quote(source)}
+	d, err := sent.checkAs(t, a)
 	if field, ok := errors.AsType[*dp3.FieldError](err); ok {
 		field.Field = "value"
 	}

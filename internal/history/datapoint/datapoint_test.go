@@ -1,11 +1,15 @@
 package datapoint_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kalends/kalends/internal/config"
 	"github.com/kalends/kalends/internal/fault"
@@ -94,19 +98,94 @@ func TestBodiesThatAreNoBatch(t *testing.T) {
 	require.ErrorIs(t, err, fault.TooLarge)
 }
 
-// FuzzReadBatch holds that whatever is accepted comes back the same from an archive file.
+const archived = `{"attr": "up", "src": "é", "v": true, "c": 0.5, "t1": "2024-03-01T00:00:00.000", "t2": "2024-03-01T00:01:00.000", "id": 7, "type": "as"}
+
+{"attr": "gone", "v": 1, "id": 7, "type": "as"}
+{"attr": "steady", "v": {"b": [2.5]}, "t1": 0, "t2": 10, "id": 7, "type": "as"}
+{"attr": "steady", "v": {"c": [2.5]}, "t1": 0, "t2": 10, "id": 7, "type": "as"}
+{"attr": "points", "v": {"a": [1]}, "t1": 0, "id": 7, "type": "as"}
+{"attr": "note", "v": NaN, "id": 7, "type": "as"}
+{"v": 1, "id": 7, "type": "as"}
+[]`
+
+func zipped(t testing.TB, text string) string {
+	var file bytes.Buffer
+	writer := gzip.NewWriter(&file)
+	_, err := writer.Write([]byte(text))
+	require.NoError(t, errors.Join(err, writer.Close()))
+	return file.String()
+}
+
+// readFile spells each line, and last the error if there is one.
+func readFile(c *dp3.Config, content string) (lines []string) {
+	for line, err := range datapoint.ReadFile(c, "f", strings.NewReader(content)) {
+		switch {
+		case err != nil:
+			lines = append(lines, err.Error())
+		case line.Fault != nil:
+			lines = append(lines, fmt.Sprint(line.Number, line.Unknown, line.Fault))
+		default:
+			lines = append(lines, fmt.Sprint(line.Number, " ", line.Value, line.Source))
+		}
+	}
+	return lines
+}
+
+func TestArchiveFilesHoweverTheyWereSaved(t *testing.T) {
+	c := configured(t)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(archived)
+	require.NoError(t, err)
+	for _, content := range []string{
+		archived, wide, zipped(t, archived), zipped(t, archived[:99]) + zipped(t, archived[99:]), "\ufeff" + strings.ReplaceAll(archived, "\n", "\r\n"),
+	} {
+		require.Equal(t, []string{
+			"1 trueé",
+			`3 true attr: the entity type "as" has no attribute "gone". Did you mean "note"?`,
+			`4 {"b":[2.5]}`,
+			`5 false v: the key "a" is missing`,
+			`6 false v: the key "time" is missing`,
+			"7 false malformed JSON at byte 22: invalid character 'N' at start of value",
+			"8 false attr: the field is required",
+			"9 false each line of an archive file is one JSON object, and this is not",
+		}, readFile(c, content))
+	}
+}
+
+func TestDamagedArchiveFiles(t *testing.T) {
+	c, whole := configured(t), zipped(t, archived)
+	for content, want := range map[string]string{
+		"":                                       "f is empty",
+		zipped(t, "\n"):                          "f is empty",
+		whole[:5]:                                "f:1: the file is damaged or cut short",
+		whole[:len(whole)-6]:                     "the file is damaged or cut short",
+		strings.Repeat("x", datapoint.MaxLine+1): "f:1: a line is limited to 8 MiB",
+	} {
+		lines := readFile(c, content)
+		require.Contains(t, lines[len(lines)-1], want)
+	}
+}
+
+// FuzzReadBatch takes its input both as a batch and as an archive file.
+// Whatever either accepts must come back the same from an archive file.
 func FuzzReadBatch(f *testing.F) {
 	c := configured(f)
-	f.Add(good)
-	f.Fuzz(func(t *testing.T, body string) {
-		batch, err := datapoint.ReadBatch(c, strings.NewReader(body))
+	for _, seed := range []string{good, archived, zipped(f, archived), "\xff\xfe{\x00}\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		accepted, err := datapoint.ReadBatch(c, strings.NewReader(content))
 		require.True(t, err == nil || errors.Is(err, fault.Invalid), err)
-		for _, d := range batch {
-			sent, err := datapoint.ReadLine(d.AppendLine(nil))
-			require.NoError(t, err)
-			again, err := sent.Check(c)
-			require.NoError(t, err)
-			require.Equal(t, d, again)
+		for line, err := range datapoint.ReadFile(c, "f", strings.NewReader(content)) {
+			require.True(t, err == nil || errors.Is(err, fault.Invalid) || errors.Is(err, fault.TooLarge), err)
+			if err == nil && line.Fault == nil {
+				accepted = append(accepted, line.Datapoint)
+			}
+		}
+		for _, d := range accepted {
+			for again, err := range datapoint.ReadFile(c, "f", bytes.NewReader(d.AppendLine(nil))) {
+				require.NoError(t, err)
+				require.Equal(t, datapoint.Line{Number: 1, Datapoint: d}, again)
+			}
 		}
 	})
 }

@@ -2,8 +2,6 @@ package datapoint
 
 import (
 	"bytes"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -61,22 +59,6 @@ func (s *Sent) Start(otherwise chrono.Time) chrono.Time {
 		return t1
 	}
 	return otherwise
-}
-
-const fileStamp = "20060102T150405"
-
-// FileName names the archive file of the datapoints from one time to another.
-func FileName(earliest, latest chrono.Time) string {
-	return "dp-log-" + earliest.UTC().Format(fileStamp) + "--" + latest.UTC().Format(fileStamp) + ".jsonl.gz"
-}
-
-// FileEnd returns the second stamp in the name of an archive file, or the epoch if it has none.
-func FileEnd(name string) chrono.Time {
-	stamp, _, _ := strings.Cut(name[strings.LastIndex(name, "-")+1:], ".")
-	if t, err := time.Parse(fileStamp, stamp); err == nil {
-		return chrono.Of(t)
-	}
-	return 0
 }
 
 // Filter picks datapoints. An empty field matches any.

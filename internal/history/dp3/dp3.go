@@ -128,6 +128,17 @@ func (a *Attribute) Measured() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.Series)), func(name string) bool { return name == start || name == end })
 }
 
+// Without returns a copy of a timeseries that lacks some series.
+func (a *Attribute) Without(series []string) *Attribute {
+	fewer := *a
+	fewer.Series = maps.Clone(a.Series)
+	for _, name := range series {
+		delete(fewer.Series, name)
+	}
+	fewer.Type = chunkType(fewer.Series)
+	return &fewer
+}
+
 // MaxAge returns how long the attribute's history is kept, or nil if for ever.
 func (a *Attribute) MaxAge() *Duration {
 	switch a.Kind {
@@ -184,12 +195,17 @@ func (a *Attribute) resolve(ids map[string]datatype.Kind) (err error) {
 		a.Type, err = datatype.Parse(a.DataType, ids)
 		return err
 	}
-	a.Type = &datatype.Type{Kind: datatype.Dict}
-	for _, name := range slices.Sorted(maps.Keys(a.Series)) {
-		array := &datatype.Type{Kind: datatype.Array, Element: &datatype.Type{Kind: a.Series[name].Kind}}
-		a.Type.Fields = append(a.Type.Fields, datatype.Field{Name: name, Type: array})
-	}
+	a.Type = chunkType(a.Series)
 	return nil
+}
+
+func chunkType(series map[string]Series) *datatype.Type {
+	chunk := &datatype.Type{Kind: datatype.Dict}
+	for _, name := range slices.Sorted(maps.Keys(series)) {
+		array := &datatype.Type{Kind: datatype.Array, Element: &datatype.Type{Kind: series[name].Kind}}
+		chunk.Fields = append(chunk.Fields, datatype.Field{Name: name, Type: array})
+	}
+	return chunk
 }
 
 // Types lists the entity types by id.

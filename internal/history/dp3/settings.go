@@ -2,6 +2,7 @@ package dp3
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -68,6 +69,19 @@ func (a *Attribute) Settings() []schema.Setting {
 	s.add("confidence", strconv.FormatBool(a.Confidence))
 	s.add("history_force_graph", strconv.FormatBool(a.ForceGraph))
 	return s
+}
+
+// Reads reports whether c reads rightly what was checked against an earlier definition of an attribute.
+func (c *Config) Reads(t *EntityType, a *Attribute) bool {
+	current := c.EntityTypes[t.ID]
+	if current == t {
+		return true
+	}
+	if current == nil || current.Attributes[a.ID] == nil {
+		return false
+	}
+	differences := slices.Concat(schema.Compare(t.Settings(), current.Settings()), schema.Compare(a.Settings(), current.Attributes[a.ID].Settings()))
+	return !slices.ContainsFunc(differences, func(d schema.Difference) bool { return d.Fixed })
 }
 
 // Summary puts the settings that shape the attribute's history on one line.

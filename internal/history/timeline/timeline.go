@@ -33,6 +33,20 @@ func (e *Entry) Confidence() float64 {
 	return math.Round(e.ConfidenceSum/float64(e.Count)*1e12) / 1e12
 }
 
+// CanHold reports whether a datapoint of the entry's value may be among those that it was made from.
+func (e *Entry) CanHold(t1, t2 chrono.Time, confidence float64, source string) bool {
+	switch {
+	case t1 < e.T1 || t2 > e.T2 || source != "" && !slices.Contains(e.Sources, source):
+		return false
+	case e.Count == 1:
+		return t1 == e.T1 && t2 == e.T2 && confidence == e.ConfidenceSum
+	default:
+		// Each of the other datapoints has a confidence from 0 to 1.
+		others, noise := e.ConfidenceSum-confidence, 1e-9*float64(e.Count)
+		return -noise <= others && others <= float64(e.Count-1)+noise
+	}
+}
+
 // Sort puts entries into stored order: by start, then by arrival.
 func Sort(entries []Entry) {
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.T1, b.T1), cmp.Compare(a.ID, b.ID)) })
