@@ -29,18 +29,26 @@ const (
 // Interceptor wraps every activity of a worker.
 type Interceptor struct {
 	interceptor.WorkerInterceptorBase
+
+	// Installation is the worker's own.
+	Installation Installation
 }
 
 // InterceptActivity implements interceptor.WorkerInterceptor.
-func (*Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &intercepted{interceptor.ActivityInboundInterceptorBase{Next: next}}
+func (i *Interceptor) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &intercepted{interceptor.ActivityInboundInterceptorBase{Next: next}, i.Installation}
 }
 
 type intercepted struct {
 	interceptor.ActivityInboundInterceptorBase
+
+	installation Installation
 }
 
 func (i *intercepted) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	if err := i.installation.admit(ctx); err != nil {
+		return nil, sorted(ctx, err)
+	}
 	if activity.GetInfo(ctx).HeartbeatTimeout > 0 {
 		beating, stop := context.WithCancel(ctx)
 		defer stop()
@@ -50,7 +58,12 @@ func (i *intercepted) ExecuteActivity(ctx context.Context, in *interceptor.Execu
 	if err == nil || ctx.Err() != nil {
 		return result, err
 	}
-	return nil, temporal.NewApplicationErrorWithOptions(err.Error(), cmp.Or(string(fault.KindOf(err)), "unexpected"),
+	return nil, sorted(ctx, err)
+}
+
+// sorted tells Temporal an error's kind, and whether to try again.
+func sorted(ctx context.Context, err error) error {
+	return temporal.NewApplicationErrorWithOptions(err.Error(), cmp.Or(string(fault.KindOf(err)), "unexpected"),
 		temporal.ApplicationErrorOptions{NonRetryable: !retried(ctx, err)})
 }
 

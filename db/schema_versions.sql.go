@@ -27,9 +27,12 @@ func (q *Queries) AdvanceSchemaVersions(ctx context.Context, models []string) (i
 }
 
 const getInstallationID = `-- name: GetInstallationID :one
-SELECT id FROM kalends.installation
+SELECT left(encode(sha256(convert_to(concat_ws('/', i.id, d.oid, 'kalends.installation'::regclass::oid), 'UTF8')), 'hex'), 16)::text AS id
+FROM kalends.installation i, pg_catalog.pg_database d
+WHERE d.datname = current_database()
 `
 
+// A dump carries the row along, but not the ids that the server gives a database and a table. So a copy differs from its original.
 func (q *Queries) GetInstallationID(ctx context.Context) (string, error) {
 	row := q.db.QueryRow(ctx, getInstallationID)
 	var id string

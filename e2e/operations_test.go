@@ -91,6 +91,19 @@ func TestWorkComesBackAfterTemporalIsDownAndWiped(t *testing.T) {
 	require.Contains(t, k.temporal("schedule", "list", "--output", "json"), k.taskQueue)
 }
 
+// copyTo replaces another tenant's data with a dump of k's.
+func (k *tenant) copyTo(restored *tenant) {
+	k.t.Helper()
+	dump := filepath.Join(k.dir, "kalends.dump")
+	for _, call := range [][]string{
+		{"pg_dump", "--format=custom", "--schema=kalends", "--schema=rollups", "--file", dump, k.databaseURL},
+		{"pg_restore", "--no-owner", "--clean", "--if-exists", "--exit-on-error", "--dbname", restored.databaseURL, dump},
+	} {
+		result := k.exec("", filepath.Join(testkit.Postgres(k.t).Bin(), call[0]), call[1:]...)
+		require.Zero(k.t, result.status, result.stderr)
+	}
+}
+
 func TestARestoredDumpPassesCheckAndCarriesOn(t *testing.T) {
 	t.Parallel()
 	k := newIdleTenant(t)
@@ -103,14 +116,7 @@ func TestARestoredDumpPassesCheckAndCarriesOn(t *testing.T) {
 	k.pumpFlow(2, 7)
 
 	restored := newIdleTenant(t)
-	dump := filepath.Join(k.dir, "kalends.dump")
-	for _, call := range [][]string{
-		{"pg_dump", "--format=custom", "--schema=kalends", "--schema=rollups", "--file", dump, k.databaseURL},
-		{"pg_restore", "--no-owner", "--exit-on-error", "--dbname", restored.databaseURL, dump},
-	} {
-		result := k.exec("", filepath.Join(testkit.Postgres(t).Bin(), call[0]), call[1:]...)
-		require.Zero(t, result.status, result.stderr)
-	}
+	k.copyTo(restored)
 	restored.serve()
 	restored.awaitPumpTotal(12)
 	restored.pumpFlow(1, 6)

@@ -88,44 +88,55 @@ func (s *Schedules) timetable(ctx context.Context) (wanted timetable, err error)
 }
 
 func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
-	ids, every := s.starter.ids, max(s.starter.settings.Tick.Round(time.Second), time.Second)
-	tick := s.options(ids.Tick(), workflows.RollupTick, tickTimeout, every)
-	tick.Spec, tick.TriggerImmediately = client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}, true
-	if err := call(ctx, func(ctx context.Context) error { return s.put(ctx, tick) }); err != nil {
+	if err := s.starter.Claim(ctx); err != nil {
 		return err
 	}
+	if err := call(ctx, func(ctx context.Context) error { return s.starter.put(ctx, s.starter.tick()) }); err != nil {
+		return err
+	}
+	ids := s.starter.ids
 	var errs []error
 	for name, schedule := range wanted {
 		errs = append(errs, call(ctx, func(ctx context.Context) error {
 			if schedule == nil {
 				return s.remove(ctx, ids.Schedule(name))
 			}
-			options := s.options(ids.Schedule(name), workflows.Jobs[name], 0, interval(schedule, s.starter.clock()), workflows.JobInput{})
+			options := s.starter.options(ids.Schedule(name), workflows.Jobs[name], 0, interval(schedule, s.starter.clock()), workflows.JobInput{})
 			options.Spec = calendarSpec(schedule)
-			return s.put(ctx, options)
+			return s.starter.put(ctx, options)
 		}))
 	}
 	return errors.Join(errs...)
 }
 
+// tick describes the tick's schedule.
+func (s *Starter) tick() client.ScheduleOptions {
+	every := max(s.settings.Tick.Round(time.Second), time.Second)
+	tick := s.options(s.ids.Tick(), workflows.RollupTick, tickTimeout, every)
+	tick.Spec, tick.TriggerImmediately = client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}, true
+	return tick
+}
+
 // options describes a schedule that skips a firing while the last one runs, and after an outage makes up for one at most.
-func (s *Schedules) options(id string, workflow any, timeout, interval time.Duration, input ...any) client.ScheduleOptions {
+func (s *Starter) options(id string, workflow any, timeout, interval time.Duration, input ...any) client.ScheduleOptions {
+	memo := workflows.Memo(calendar.BySchedule)
+	memo[installationMemo] = s.settings.Installation
 	return client.ScheduleOptions{
 		ID: id, Overlap: enums.SCHEDULE_OVERLAP_POLICY_SKIP, CatchupWindow: max(interval, shortestCatchup),
 		Action: &client.ScheduleWorkflowAction{
-			ID: id, Workflow: workflow, Args: input, TaskQueue: s.starter.settings.TaskQueue,
-			WorkflowExecutionTimeout: timeout, Memo: workflows.Memo(calendar.BySchedule),
+			ID: id, Workflow: workflow, Args: input, TaskQueue: s.settings.TaskQueue,
+			WorkflowExecutionTimeout: timeout, Memo: memo,
 		},
 	}
 }
 
 // put creates a schedule, or mends it. One that an operator has paused stays paused.
-func (s *Schedules) put(ctx context.Context, want client.ScheduleOptions) error {
-	schedules := s.starter.temporal.ScheduleClient()
+func (s *Starter) put(ctx context.Context, want client.ScheduleOptions) error {
+	schedules := s.temporal.ScheduleClient()
 	err := schedules.GetHandle(ctx, want.ID).Update(ctx, client.ScheduleUpdateOptions{
 		DoUpdate: func(in client.ScheduleUpdateInput) (*client.ScheduleUpdate, error) {
 			have := in.Description.Schedule
-			if sameSpec(*have.Spec, want.Spec) && have.Policy.Overlap == want.Overlap {
+			if sameSpec(*have.Spec, want.Spec) && have.Policy.Overlap == want.Overlap && installationOf(have) == s.settings.Installation {
 				return nil, temporal.ErrSkipScheduleUpdate
 			}
 			have.Spec, have.Action = &want.Spec, want.Action

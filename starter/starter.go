@@ -9,9 +9,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -24,19 +24,16 @@ import (
 	"github.com/kalends/kalends/workflows"
 )
 
-const (
-	// patience is how long a call to Temporal may take, with the SDK's retries.
-	patience = 10 * time.Second
-	// A worker with nothing to do polls again after a minute.
-	pollerSilence = 80 * time.Second
-)
+// patience is how long a call to Temporal may take, with the SDK's retries.
+const patience = 10 * time.Second
 
 // Settings say where in Temporal an installation lives.
 type Settings struct {
-	Namespace string
-	TaskQueue string
-	Tick      time.Duration
-	UIURL     string // of the Temporal Web UI, if there is one
+	Installation activities.Installation
+	Namespace    string
+	TaskQueue    string
+	Tick         time.Duration
+	UIURL        string // of the Temporal Web UI, if there is one
 }
 
 // Starter is the way from the use cases to Temporal.
@@ -47,6 +44,8 @@ type Starter struct {
 	runs     *calendar.Runs
 	settler  *activities.Runs
 	clock    chrono.Clock
+	// holding is what Claim found last: whether the task queue is this database's. It is nil until Temporal has answered.
+	holding atomic.Pointer[bool]
 }
 
 // New returns a starter. It does not call Temporal, which may be down.
@@ -117,7 +116,7 @@ func (s *Starter) queue(ctx context.Context, start calendar.Start, workflow, inp
 
 // Start starts a workflow, or returns the one that runs under this id. A worker in this process gets its first task at once.
 func (s *Starter) Start(ctx context.Context, id string, trigger calendar.Trigger, workflow, input any) (run client.WorkflowRun, err error) {
-	err = call(ctx, func(ctx context.Context) error {
+	err = s.callAsHolder(ctx, func(ctx context.Context) error {
 		run, err = s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: id, TaskQueue: s.settings.TaskQueue, Memo: workflows.Memo(trigger), EnableEagerStart: true,
 		}, workflow, input)
@@ -148,7 +147,7 @@ func (s *Starter) Cancel(ctx context.Context, run calendar.Run) error {
 }
 
 func (s *Starter) steer(ctx context.Context, run calendar.Run, send func(context.Context) error) error {
-	err := call(ctx, send)
+	err := s.callAsHolder(ctx, send)
 	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
 		return fault.Conflict.Errorf("the workflow of run %d has already ended. `kalends runs show %[1]d` will say how", run.ID)
 	}
@@ -164,22 +163,6 @@ func (s *Starter) Settle(ctx context.Context, owner calendar.Owner) error {
 	// A queued run's workflow may be about to start.
 	live = slices.DeleteFunc(live, func(run calendar.Run) bool { return run.Workflow.Execution == "" })
 	return call(ctx, func(ctx context.Context) error { return s.settler.Settle(ctx, live) })
-}
-
-// CheckWorkers returns an error if Temporal is down, or no worker has asked it for work lately.
-func (s *Starter) CheckWorkers(ctx context.Context) error {
-	var polled bool
-	err := call(ctx, func(ctx context.Context) error {
-		queue, err := s.temporal.DescribeTaskQueue(ctx, s.settings.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-		for _, poller := range queue.GetPollers() {
-			polled = polled || time.Since(poller.GetLastAccessTime().AsTime()) < pollerSilence
-		}
-		return err
-	})
-	if err != nil || polled {
-		return err
-	}
-	return fault.Overloaded.Errorf("no worker is running on the task queue %q. Start one with `kalends worker`: the work is queued for it", s.settings.TaskQueue)
 }
 
 // URL returns a workflow's page in the Temporal Web UI, or "" if there is no UI.

@@ -1,5 +1,5 @@
 // Package worker assembles, as fx modules, the parts of a process that deal with Temporal.
-// None of them waits for Temporal, so a process starts and serves while that is down.
+// A process starts and serves while Temporal is down.
 package worker
 
 import (
@@ -16,9 +16,13 @@ import (
 	"github.com/kalends/kalends/starter"
 )
 
-// Base is what every process needs: the jobs, the record of runs, the calendar and the starter.
+// Base is what every process needs: the jobs, the record of runs, the calendar, the starter and its place on the task queue.
 var Base = fx.Module("runs",
-	fx.Provide(jobs, upkeep.New, calendar.NewRuns, calendar.New, activities.NewRuns, starter.New),
+	fx.Provide(jobs, upkeep.New, calendar.NewRuns, calendar.New, activities.NewRuns, starter.New, NewMember),
+	fx.Invoke(func(life fx.Lifecycle, m *Member) {
+		life.Append(fx.StartHook(m.Join))
+		KeepRunning(life, m.Run)
+	}),
 )
 
 // Schedules keeps Temporal's schedules equal to the configuration. Every server has it.
@@ -29,8 +33,8 @@ var Schedules = fx.Module("schedules",
 
 // Module runs workflows and activities.
 var Module = fx.Module("worker",
-	fx.Provide(activities.NewRollups, activities.NewJobs, activities.NewUpkeep, activities.NewMarkers, allActivities, New),
-	fx.Invoke(func(life fx.Lifecycle, w *Worker) { KeepRunning(life, w.Run) }),
+	fx.Provide(activities.NewRollups, activities.NewJobs, activities.NewUpkeep, activities.NewMarkers, allActivities),
+	fx.Invoke((*Member).Work),
 )
 
 func jobs(history *history.Service, upkeep *upkeep.Service) job.Set {

@@ -42,3 +42,6 @@ func (ids IDs) DropRows(id int64) string { return fmt.Sprintf("%s/drop/%d", ids,
 func (ids IDs) RepairMarkers(tag string) string {
 	return fmt.Sprintf("%s/repair-markers/%.8s", ids, tag)
 }
+
+// RollCall takes a tag that tells it from other roll calls.
+func (ids IDs) RollCall(tag string) string { return fmt.Sprintf("%s/roll-call/%.8s", ids, tag) }

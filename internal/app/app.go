@@ -13,6 +13,8 @@ import (
 	"go.uber.org/dig"
 	"go.uber.org/fx"
 
+	"github.com/kalends/kalends/activities"
+	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/access"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/postgres"
@@ -97,13 +99,18 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 	if err != nil {
 		return err
 	}
+	installation, err := db.New(pool).GetInstallationID(ctx)
+	if err != nil {
+		pool.Close()
+		return fmt.Errorf("read the installation's id: %w", err)
+	}
 	// Rows pass through far more memory than stays live. Without this room, which is never touched and so
 	// takes no pages, the collector would run every few milliseconds of an import.
 	headroom := make([]byte, 128<<20)
 	defer runtime.KeepAlive(headroom)
 	process := fx.New(
 		fx.NopLogger,
-		fx.Supply(settings, settings.Temporal, log, pool, chrono.Clock(chrono.Now)),
+		fx.Supply(settings, settings.Temporal, log, pool, activities.Installation(installation), chrono.Clock(chrono.Now)),
 		fx.Invoke(func(lifecycle fx.Lifecycle) { lifecycle.Append(fx.StopHook(pool.Close)) }),
 		services,
 		parts,

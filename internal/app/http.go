@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/client"
 	"go.uber.org/fx"
 
 	"github.com/kalends/kalends/internal/access"
@@ -20,6 +18,7 @@ import (
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/monitor"
+	"github.com/kalends/kalends/starter"
 )
 
 const (
@@ -81,7 +80,7 @@ func serving(listener *listener, need temporalNeed) fx.Option {
 
 func newHandler(
 	settings Settings, router *api.Router, metrics *monitor.Metrics, pool *pgxpool.Pool,
-	temporal client.Client, need temporalNeed, clock chrono.Clock, log *slog.Logger,
+	temporal *starter.Starter, need temporalNeed, clock chrono.Clock, log *slog.Logger,
 ) http.Handler {
 	// A busy server must still be seen to be alive, so these wait in no queue.
 	probes := map[string]http.Handler{
@@ -89,11 +88,7 @@ func newHandler(
 		"/metrics": metrics.Handler(),
 		"/readyz": monitor.Ready(log,
 			monitor.Dependency{Name: "postgres", Vital: true, Check: pool.Ping},
-			monitor.Dependency{Name: "temporal", Vital: need == temporalVital, Check: func(ctx context.Context) error {
-				// Unlike a health check, this also proves the credentials and the namespace.
-				_, err := temporal.DescribeTaskQueue(ctx, settings.Temporal.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-				return err
-			}},
+			monitor.Dependency{Name: "temporal", Vital: need == temporalVital, Check: temporal.Ping},
 		),
 	}
 	for path, probe := range probes {

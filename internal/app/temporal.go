@@ -8,8 +8,10 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/workflow"
 	"go.uber.org/fx"
 
+	"github.com/kalends/kalends/activities"
 	"github.com/kalends/kalends/starter"
 )
 
@@ -35,12 +37,13 @@ func (t Temporal) options() (options client.Options, err error) {
 	return options, nil
 }
 
-func (t Temporal) settings(options client.Options) starter.Settings {
-	return starter.Settings{Namespace: options.Namespace, TaskQueue: t.TaskQueue, Tick: t.Tick, UIURL: t.UIURL}
+func (t Temporal) settings(options client.Options, installation activities.Installation) starter.Settings {
+	return starter.Settings{Installation: installation, Namespace: options.Namespace, TaskQueue: t.TaskQueue, Tick: t.Tick, UIURL: t.UIURL}
 }
 
 // newTemporalClient connects on first use, so a process starts and serves while Temporal is down.
-func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, log *slog.Logger) (client.Client, error) {
+func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, installation activities.Installation, log *slog.Logger) (client.Client, error) {
+	options.ContextPropagators = []workflow.ContextPropagator{installation}
 	options.Logger = sdkLogger{log}
 	temporal, err := client.NewLazyClient(options)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/catalog/counter"
 	"github.com/kalends/kalends/internal/devstack/child"
@@ -135,11 +136,17 @@ func startRedis(t *testing.T) (server *child.Process, admin *redis.Client, optio
 	return server, admin, catalog.WithRedis(client)
 }
 
+func (f *fixture) redisKey() string {
+	id, err := db.New(f.pool).GetInstallationID(f.t.Context())
+	require.NoError(f.t, err)
+	return "kalends:" + id + ":schema-version"
+}
+
 func TestLosingRedisChangesNoAnswer(t *testing.T) {
 	server, admin, withRedis := startRedis(t)
 	f := newFixture(t, "")
 	writer, reader := f.process(withRedis), f.process(withRedis)
-	key := "kalends:" + f.text("SELECT id FROM kalends.installation") + ":schema-version"
+	key := f.redisKey()
 	write := func(name string) {
 		t.Helper()
 		require.Nil(t, reader.snapshot().ByName(name))
@@ -164,7 +171,7 @@ func TestLosingRedisChangesNoAnswer(t *testing.T) {
 func TestCopyInRedisNeverMovesBackwards(t *testing.T) {
 	_, admin, withRedis := startRedis(t)
 	f := newFixture(t, "").process(withRedis)
-	key := "kalends:" + f.text("SELECT id FROM kalends.installation") + ":schema-version"
+	key := f.redisKey()
 	require.NoError(t, admin.Set(t.Context(), key, 1000, 0).Err()) // as after the database is restored from a backup
 
 	other := f.process(withRedis, pace(never, never)).run().listening(f)

@@ -69,7 +69,7 @@ CREATE TABLE kalends.schema_versions (
 -- transaction at a time. Unlike an advisory lock, that also holds under REPEATABLE READ.
 CREATE TABLE kalends.installation (
     only_row      boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    -- Keeps apart the installations that share a Redis.
+    -- Keeps apart the installations that share a Redis or a Temporal namespace.
     id            text NOT NULL DEFAULT gen_random_uuid(),
     last_definer  text NOT NULL DEFAULT ''
 );

@@ -17,4 +17,7 @@ SELECT pg_notify('kalends_schema', @version::text);
 LISTEN kalends_schema;
 
 -- name: GetInstallationID :one
-SELECT id FROM kalends.installation;
+-- A dump carries the row along, but not the ids that the server gives a database and a table. So a copy differs from its original.
+SELECT left(encode(sha256(convert_to(concat_ws('/', i.id, d.oid, 'kalends.installation'::regclass::oid), 'UTF8')), 'hex'), 16)::text AS id
+FROM kalends.installation i, pg_catalog.pg_database d
+WHERE d.datname = current_database();
