@@ -66,17 +66,17 @@ func (q *Queries) DeleteRawChunks(ctx context.Context, ids []int64, cut chrono.T
 }
 
 const oldRawChunks = `-- name: OldRawChunks :many
-SELECT id, earliest, latest, datapoints FROM kalends.raw_log
-WHERE earliest < $1 AND id <= $2 AND (earliest, id) > ($3::timestamptz, $4::bigint)
-ORDER BY earliest, id LIMIT $5
+SELECT old.id, old.earliest, old.latest, old.datapoints
+FROM (SELECT r.id, r.earliest, r.latest, r.datapoints FROM kalends.raw_log r WHERE r.earliest < $1 OFFSET 0) AS old
+WHERE old.id > $2::bigint AND old.id <= $3::bigint
+ORDER BY old.id LIMIT $4
 `
 
 type OldRawChunksParams struct {
-	Cut           chrono.Time
-	Last          int64
-	AfterEarliest chrono.Time
-	AfterID       int64
-	MaxRows       int32
+	Cut     chrono.Time
+	After   int64
+	Last    int64
+	MaxRows int32
 }
 
 type OldRawChunksRow struct {
@@ -86,13 +86,13 @@ type OldRawChunksRow struct {
 	Datapoints int32
 }
 
-// The chunks that hold a datapoint from before the cut, oldest first.
+// The chunks that hold a datapoint from before the cut. They come in order of arrival, so that
+// a later file has the later plain values. OFFSET 0 keeps the search to the index on age.
 func (q *Queries) OldRawChunks(ctx context.Context, arg OldRawChunksParams) ([]OldRawChunksRow, error) {
 	rows, err := q.db.Query(ctx, oldRawChunks,
 		arg.Cut,
+		arg.After,
 		arg.Last,
-		arg.AfterEarliest,
-		arg.AfterID,
 		arg.MaxRows,
 	)
 	if err != nil {

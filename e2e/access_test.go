@@ -63,7 +63,7 @@ func TestTokensOverTLSAndNoSecretLeaks(t *testing.T) {
 
 	shown := k.run("serve", "--help") + k.run("status", "--json") + k.temporal("schedule", "list", "--output", "json")
 	for _, path := range []string{"/", "/metrics", "/openapi.json"} {
-		page := send(t, issuer.Client(), "GET", k.url+path, "", "Authorization: Bearer "+read)
+		page := send(t, issuer.Client(), "GET", k.url+path, "", asBrowser, "Authorization: Bearer "+read)
 		require.Equal(t, http.StatusOK, page.status, path)
 		shown += page.body
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,11 +19,14 @@ import (
 // dp3PageSize is the limit of a list of entities or datapoints that names none.
 const dp3PageSize = 20
 
+// lostPlus finds the + of an offset that was not escaped, which a query string turns into a space.
+var lostPlus = regexp.MustCompile(`(:[\d.]+) ([\d:]+)$`)
+
 func windowOf(req *http.Request) (window history.Window, err error) {
 	window = history.Ever
 	for name, bound := range map[string]*chrono.Time{"date_from": &window.From, "date_to": &window.To} {
 		if text := parameter(req, name); text != "" {
-			if *bound, err = datatype.ParseTime(text); err != nil {
+			if *bound, err = datatype.ParseTime(lostPlus.ReplaceAllString(text, "$1+$2")); err != nil {
 				return window, &dp3.FieldError{Field: name, Cause: err}
 			}
 		}

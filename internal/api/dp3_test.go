@@ -84,21 +84,23 @@ func TestDP3Reads(t *testing.T) {
 		"/":                                `{"detail": "It works!"}`,
 		"/entity/net/lan?" + eleven:        `{"empty": false, "master_record": ` + master + `, "snapshots": [` + snapshot + `]}`,
 		"/entity/net/lan/master?" + eleven: master,
-		"/v2/entity/net/master?eid=lan&" + eleven:                master,
-		"/v2/entity/net/?eid=nobody":                             `{"empty": true, "master_record": {}, "snapshots": []}`,
-		"/entity/net/lan/snapshots?date_to=2024-03-01T12:00:00Z": `[` + snapshot + `]`,
-		"/entity/net/lan/snapshots?skip=1":                       `[]`,
-		"/entity/net/lan/get/peers?" + eleven:                    `{"attr_type": 2, "current_value": [{"eid": 8}], "history": [` + peer8 + `]}`,
-		"/entity/net/lan/get/flows?" + eleven:                    `{"attr_type": 4, "current_value": null, "history": [` + flow2 + `]}`,
-		"/v2/entity/net/attr?eid=10.1.0.0/16&attr=gateway":       `{"attr_type": 1, "current_value": "10.0.0.9", "history": []}`,
-		"/entity/net/nobody/get/peers":                           `{"attr_type": 2, "current_value": null, "history": []}`,
-		"/entity/net/get?sort=gateway:-1&limit=1":                `{"time_created": ` + noon + `, "count": 1, "data": [{` + lan + `}]}`,
-		"/entity/net/get?skip=1":                                 `{"time_created": ` + noon + `, "count": 1, "data": [{` + lan + `}]}`,
-		`/entity/net/get?fulltext_filters={"eid":"^wan"}`:        `{"time_created": null, "count": 0, "data": []}`,
-		"/entity/net/count":                                      `{"total_count": 2}`,
-		`/v2/entity/net/count?fulltext_filters={"peers":"^8$"}`:  `{"total_count": 1}`,
-		"/entity/net/_/distinct/peers":                           `{"8": 1}`,
-		"/entity/net/raw/get?src=nobody":                         `{"count": 0, "data": []}`,
+		"/v2/entity/net/master?eid=lan&" + eleven:                  master,
+		"/v2/entity/net/?eid=nobody":                               `{"empty": true, "master_record": {}, "snapshots": []}`,
+		"/entity/net/lan/snapshots?date_to=2024-03-01T12:00:00Z":   `[` + snapshot + `]`,
+		"/entity/net/lan/snapshots?date_to=2024-03-01T13:00+01:00": `[` + snapshot + `]`,
+		"/entity/net/lan/snapshots?date_to=2024-03-01+11:59":       `[]`,
+		"/entity/net/lan/snapshots?skip=1":                         `[]`,
+		"/entity/net/lan/get/peers?" + eleven:                      `{"attr_type": 2, "current_value": [{"eid": 8}], "history": [` + peer8 + `]}`,
+		"/entity/net/lan/get/flows?" + eleven:                      `{"attr_type": 4, "current_value": null, "history": [` + flow2 + `]}`,
+		"/v2/entity/net/attr?eid=10.1.0.0/16&attr=gateway":         `{"attr_type": 1, "current_value": "10.0.0.9", "history": []}`,
+		"/entity/net/nobody/get/peers":                             `{"attr_type": 2, "current_value": null, "history": []}`,
+		"/entity/net/get?sort=gateway:-1&limit=1":                  `{"time_created": ` + noon + `, "count": 1, "data": [{` + lan + `}]}`,
+		"/entity/net/get?skip=1":                                   `{"time_created": ` + noon + `, "count": 1, "data": [{` + lan + `}]}`,
+		`/entity/net/get?fulltext_filters={"eid":"^wan"}`:          `{"time_created": null, "count": 0, "data": []}`,
+		"/entity/net/count":                                        `{"total_count": 2}`,
+		`/v2/entity/net/count?fulltext_filters={"peers":"^8$"}`:    `{"total_count": 1}`,
+		"/entity/net/_/distinct/peers":                             `{"8": 1}`,
+		"/entity/net/raw/get?src=nobody":                           `{"count": 0, "data": []}`,
 		"/entity/net/raw/get?eid=lan&attr=peers&skip=1": `{"count": 1, "data": [
 			{"type": "net", "id": "lan", "attr": "peers", "v": {"eid": 7}, "t1": "2024-03-01T01:00:00Z", "t2": "2024-03-01T01:00:00Z", "c": 1, "src": null}]}`,
 	} {
@@ -111,6 +113,7 @@ func TestDP3Reads(t *testing.T) {
 	router.Home = http.RedirectHandler("/page", http.StatusSeeOther)
 	require.Equal(t, http.StatusSeeOther, callDP3(t, router, "GET /", "text/html,*/*").Code)
 	require.Equal(t, http.StatusOK, callDP3(t, router, "GET /", "*/*").Code)
+	requireDP3(t, router, "GET /", 200, `{"detail": "It works!"}`)
 }
 
 func TestDP3SetAndDelete(t *testing.T) {
@@ -130,6 +133,8 @@ func TestDP3Refusals(t *testing.T) {
 		`POST /datapoints [` + good + `, {"type": "nat", "id": "x", "attr": "gateway", "v": 1}]`:   `["body",1,"type"]`,
 		`POST /datapoints ` + good:                         `["body"]`,
 		`POST /entity/net/new/set/gateway {"value": "x"}`:  `["body","value"]`,
+		`POST /entity/net/new/set/gateway {}`:              `["body","value"]`,
+		`POST /entity/net/new/set/flows {"value": {}}`:     `["path","attr"]`,
 		`POST /entity/net/new/ttl {}`:                      `["path","ttl"]`,
 		"GET /entity/nat/lan":                              `["path","etype"]`,
 		"GET /entity/as/seven":                             `["path","eid"]`,

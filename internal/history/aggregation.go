@@ -122,7 +122,7 @@ func (a *aggregation) plan(ctx context.Context, q *db.Queries, ids []int64) (mer
 	rules := make([]timeline.Rules, len(histories))
 	for i, h := range histories {
 		from := chrono.Max // nothing, for a history that is not to be merged any more
-		if attribute := attributeOf(a.config, &h); attribute != nil && attribute.Merges() && h.UnmergedSince != nil {
+		if attribute := a.config.Find(h.EntityType, h.Attr); attribute != nil && attribute.Merges() && h.UnmergedSince != nil {
 			rules[i] = attribute.Rules()
 			from = h.UnmergedSince.Add(-rules[i].PreValidity).Add(-rules[i].PostValidity)
 		}

@@ -98,23 +98,53 @@ func TestMergedHistoryDoesNotDependOnWhenPassesRun(t *testing.T) {
 	}
 	s.post(twins...)
 	require.Greater(t, s.run(job.Aggregation).RowsWritten, int64(len(twins)/4))
+	s.requireTwins(entities)
+}
+
+func (s *system) requireTwins(entities int) {
 	for e := range entities {
 		for _, attr := range []string{"os", "ports"} {
-			require.Equal(t, s.entries(fmt.Sprint("once-", e), attr), s.entries(fmt.Sprint("often-", e), attr))
+			require.Equal(s.t, s.entries(fmt.Sprint("once-", e), attr), s.entries(fmt.Sprint("often-", e), attr))
 		}
 	}
 	s.requireTrueMarkers()
 }
 
+// Here the twins get their datapoints in any order. The one thing that a pass cannot undo is a run that another value
+// arrives inside of, so a single-valued attribute changes its value only between spans that validity does not bridge.
+func TestLateDatapointsMergeAsIfTheyHadBeenOnTime(t *testing.T) {
+	const entities = 40
+	s := newSystem(t, hosts)
+	random := rand.New(rand.NewPCG(6, 27))
+	var twins []string
+	for range 25 {
+		var datapoints []string
+		for e := range entities {
+			for range random.IntN(5) {
+				span := random.IntN(3)
+				attr, value, start := "os", any(strconv.Itoa(span%2)), 150*span+random.IntN(110)
+				if random.IntN(2) == 0 {
+					attr, value = "ports", random.IntN(2)
+				}
+				end := start + random.IntN(4)*random.IntN(4)*random.IntN(4)
+				more := fmt.Sprintf(`"c":%v,"src":"s%d"`, float64(random.IntN(9))/8, random.IntN(3))
+				datapoints = append(datapoints, seen(fmt.Sprint("often-", e), attr, value, start, end, more))
+				twins = append(twins, seen(fmt.Sprint("once-", e), attr, value, start, end, more))
+			}
+		}
+		if s.post(datapoints...); random.IntN(3) > 0 {
+			s.run(job.Aggregation)
+		}
+	}
+	s.post(twins...)
+	require.Greater(t, s.run(job.Aggregation).RowsWritten, int64(len(twins)/4))
+	s.requireTwins(entities)
+}
+
 // overtake makes rival write between aggregation's read and its write. Both wait for
 // a lock that the test holds, and the rival is first in line.
 func (s *system) overtake(rival func() error) (report job.Report) {
-	ctx := s.t.Context()
-	gate, err := s.pool.Begin(ctx)
-	require.NoError(s.t, err)
-	defer gate.Rollback(ctx) //nolint:errcheck // it is over by then, unless the test failed
-	_, err = gate.Exec(ctx, "SELECT FROM kalends.histories FOR UPDATE")
-	require.NoError(s.t, err)
+	open := s.lockHistories()
 	var group errgroup.Group
 	for i, work := range []func() error{rival, func() (err error) {
 		report, err = s.try(job.Aggregation, job.Options{})
@@ -123,7 +153,7 @@ func (s *system) overtake(rival func() error) (report job.Report) {
 		group.Go(work)
 		s.awaitWaiters(i + 1)
 	}
-	require.NoError(s.t, gate.Rollback(ctx))
+	open()
 	require.NoError(s.t, group.Wait())
 	return report
 }

@@ -112,17 +112,13 @@ func TestDatapointsDoNotLandUnderAnotherDefinition(t *testing.T) {
 
 func TestApplyWaitsForTheFirstHistoryOfAnAttribute(t *testing.T) {
 	s := newSystem(t, hosts)
-	writer, err := s.pool.Begin(t.Context())
-	require.NoError(t, err)
-	defer writer.Rollback(t.Context()) //nolint:errcheck // it is over by then, unless the test failed
-	_, err = writer.Exec(t.Context(), "INSERT INTO kalends.histories (entity_type, eid, attr) VALUES ('host', 'a', 'load')")
-	require.NoError(t, err)
+	commit := s.hold("INSERT INTO kalends.histories (entity_type, eid, attr) VALUES ('host', 'a', 'load')")
 	var applying errgroup.Group
 	applying.Go(func() error {
 		_, err := s.apply(strings.Replace(hosts, "time_step: 1m", "time_step: 5m", 1))
 		return err
 	})
 	s.awaitWaiters(1)
-	require.NoError(t, writer.Commit(t.Context()))
+	commit()
 	require.ErrorContains(t, applying.Wait(), "the attribute host.load has stored history")
 }

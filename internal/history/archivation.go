@@ -32,6 +32,8 @@ type archivation struct {
 	cut chrono.Time
 	// last keeps the run from chasing old datapoints that arrive while it works.
 	last int64
+	// counted is the chunk that a dry run has got to, as it leaves them where they are.
+	counted int64
 }
 
 func (r *run) archive(ctx context.Context) (err error) {
@@ -62,7 +64,6 @@ func (r *run) archive(ctx context.Context) (err error) {
 }
 
 func (a *archivation) moveAll(ctx context.Context) (files int64, err error) {
-	after := db.OldRawChunksRow{Earliest: chrono.Min}
 	for more := true; more; {
 		var moved int64
 		if !a.dry {
@@ -72,7 +73,7 @@ func (a *archivation) moveAll(ctx context.Context) (files int64, err error) {
 		}
 		if moved == 0 {
 			err = a.inTask(ctx, archivationTask, func(q *db.Queries) (err error) {
-				more, moved, err = a.beginFile(ctx, q, &after)
+				more, moved, err = a.beginFile(ctx, q)
 				return err
 			})
 			if err != nil {
@@ -87,9 +88,9 @@ func (a *archivation) moveAll(ctx context.Context) (files int64, err error) {
 }
 
 // beginFile records the next file, if there is one. Where no file is to be written, it does all the
-// work itself and returns the count. Only a dry run needs after, as it leaves the chunks where they are.
-func (a *archivation) beginFile(ctx context.Context, q *db.Queries, after *db.OldRawChunksRow) (found bool, moved int64, err error) {
-	chunks, err := q.OldRawChunks(ctx, db.OldRawChunksParams{Cut: a.cut, Last: a.last, AfterEarliest: after.Earliest, AfterID: after.ID, MaxRows: fileChunks})
+// work itself and returns the count.
+func (a *archivation) beginFile(ctx context.Context, q *db.Queries) (found bool, moved int64, err error) {
+	chunks, err := q.OldRawChunks(ctx, db.OldRawChunksParams{Cut: a.cut, Last: a.last, After: a.counted, MaxRows: fileChunks})
 	if err != nil || len(chunks) == 0 {
 		return false, 0, err
 	}
@@ -111,7 +112,7 @@ func (a *archivation) beginFile(ctx context.Context, q *db.Queries, after *db.Ol
 	case err != nil:
 		return false, 0, err
 	case a.dry:
-		*after = chunks[len(ids)-1]
+		a.counted = ids[len(ids)-1]
 		return true, old.datapoints, nil
 	case a.dir == "":
 		moved, err = deleteRaw(ctx, q, ids, a.cut)

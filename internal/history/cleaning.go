@@ -17,8 +17,7 @@ func (r *run) clean(ctx context.Context) error {
 			if a.MaxAge() == nil {
 				continue
 			}
-			cut := a.MaxAge().Before(now)
-			removed, err := r.cleanAttribute(ctx, t, a, cut)
+			removed, err := r.cleanAttribute(ctx, t, a, a.MaxAge().Before(now))
 			r.RowsRead, r.RowsWritten = r.RowsRead+removed.Histories, r.RowsWritten+removed.Entries
 			if removed.Entries > 0 {
 				noun := map[dp3.Kind]string{dp3.Observations: "observation", dp3.Timeseries: "chunk"}[a.Kind]
@@ -41,7 +40,15 @@ func (r *run) cleanAttribute(ctx context.Context, t *dp3.EntityType, a *dp3.Attr
 	for {
 		var ids []int64
 		var entries int64
-		err := r.inBatch(ctx, func(q *db.Queries) (err error) {
+		err := r.inBatch(ctx, func(q *db.Queries) error {
+			// Whoever raises max_age while this runs wants it to stop.
+			current, err := r.refresh(ctx, q)
+			if err != nil {
+				return err
+			}
+			if now := current.config.Find(t.ID, a.ID); now == nil || shorter(a.MaxAge(), now.MaxAge()) {
+				return nil
+			}
 			ids, err = q.ExpiredHistories(ctx, db.ExpiredHistoriesParams{EntityType: t.ID, Attr: a.ID, Cut: cut, MaxRows: batchSize})
 			if err != nil || len(ids) == 0 {
 				return err

@@ -2,10 +2,13 @@ package history_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/job"
 )
@@ -31,6 +34,23 @@ func TestCleaningRemovesWhatEndedBeforeMaxAge(t *testing.T) {
 	require.Len(t, s.raw(), len(datapoints))
 	s.requireTrueMarkers()
 	require.Zero(t, s.run(job.Cleaning).RowsRead)
+}
+
+func TestCleaningStopsOnceMaxAgeIsRaised(t *testing.T) {
+	s := newSystem(t, hosts)
+	s.post(seen("a", "os", "linux", -2*day, -2*day), seen("a", "ports", 22, -2*day, -2*day))
+	open := s.lockHistories()
+	var cleaning errgroup.Group
+	cleaning.Go(func() error {
+		_, err := s.try(job.Cleaning, job.Options{})
+		return err
+	})
+	s.awaitWaiters(1)
+	catalogtest.Apply(t, s.catalog, strings.ReplaceAll(hosts, "max_age: 1d", "max_age: 3d"), s)
+	open()
+	require.NoError(t, cleaning.Wait())
+	require.Empty(t, s.entries("a", "os"), "the batch that had begun")
+	require.Len(t, s.entries("a", "ports"), 1)
 }
 
 // loadBySQL stores two old observations as docs/history.md tells users to.

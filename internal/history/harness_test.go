@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -156,6 +157,20 @@ func (s *system) exec(sql string, args ...any) {
 func (s *system) count(sql string) (n int) {
 	require.NoError(s.t, s.pool.QueryRow(s.t.Context(), "SELECT count(*) FROM "+sql).Scan(&n))
 	return n
+}
+
+// hold runs a statement in a transaction, which lasts until the returned function commits it.
+func (s *system) hold(sql string) (commit func()) {
+	tx, err := s.pool.Begin(s.t.Context())
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = tx.Rollback(context.Background()) }) // it is over by then, unless the test failed
+	_, err = tx.Exec(s.t.Context(), sql)
+	require.NoError(s.t, err)
+	return func() { require.NoError(s.t, tx.Commit(s.t.Context())) }
+}
+
+func (s *system) lockHistories() (open func()) {
+	return s.hold("SELECT FROM kalends.histories FOR UPDATE")
 }
 
 // awaitWaiters returns once n transactions wait for a lock.

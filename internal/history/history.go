@@ -128,11 +128,3 @@ func (s *Service) inTask(ctx context.Context, task int32, work func(*db.Queries)
 		return work(q)
 	})
 }
-
-// attributeOf returns the definition of a stored history, or nil if only SQL can have stored it.
-func attributeOf(config *dp3.Config, h *db.KalendsHistory) *dp3.Attribute {
-	if t := config.EntityTypes[h.EntityType]; t != nil {
-		return t.Attributes[h.Attr]
-	}
-	return nil
-}

@@ -158,3 +158,23 @@ func TestReplayAfterTheSeriesChanged(t *testing.T) {
 	require.Equal(t, history.Replayed{Held: 2}, s.replay("f", zip(t, old, both)))
 	require.Equal(t, []string{`{"cpu":[1]} 0-1`, `{"cpu":[2],"ram":[5]} 1-2`, `{"cpu":[3]} 2-3`}, s.entries("a", "load"))
 }
+
+func TestTheFilesOfOneRunKeepPlainValuesInOrder(t *testing.T) {
+	source, dir := newArchivingSystem(t)
+	for i, batch := range [][]string{
+		{label("a", "old"), seen("b", "ports", 22, -500, -500)}, {label("b", "other")}, {label("a", "new")}, {seen("b", "ports", 22, -400, -400), label("c", "other")},
+	} {
+		source.clock.Set(minute(i))
+		source.post(batch...)
+	}
+	source.exec("UPDATE kalends.raw_log SET datapoints = 250000") // two fill a file
+	source.clock.Set(minute(100))
+	source.run(job.Archivation)
+
+	s, files := newSystem(t, hosts), archived(t, dir)
+	require.Len(t, files, 2)
+	for name, lines := range files {
+		s.replay(name, zip(t, lines...))
+	}
+	require.Equal(t, `"new"`, s.record("a").Histories["label"].Value)
+}

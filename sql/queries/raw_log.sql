@@ -9,10 +9,12 @@ SELECT * FROM kalends.raw_log WHERE entity_type = @entity_type AND id < @before 
 SELECT * FROM kalends.raw_log WHERE id = ANY (@ids::bigint[]) ORDER BY id;
 
 -- name: OldRawChunks :many
--- The chunks that hold a datapoint from before the cut, oldest first.
-SELECT id, earliest, latest, datapoints FROM kalends.raw_log
-WHERE earliest < @cut AND id <= @last AND (earliest, id) > (@after_earliest::timestamptz, @after_id::bigint)
-ORDER BY earliest, id LIMIT @max_rows;
+-- The chunks that hold a datapoint from before the cut. They come in order of arrival, so that
+-- a later file has the later plain values. OFFSET 0 keeps the search to the index on age.
+SELECT old.id, old.earliest, old.latest, old.datapoints
+FROM (SELECT r.id, r.earliest, r.latest, r.datapoints FROM kalends.raw_log r WHERE r.earliest < @cut OFFSET 0) AS old
+WHERE old.id > @after::bigint AND old.id <= @last::bigint
+ORDER BY old.id LIMIT @max_rows;
 
 -- name: RawLogEnd :one
 SELECT coalesce(max(id), 0)::bigint FROM kalends.raw_log;

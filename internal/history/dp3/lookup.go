@@ -44,6 +44,14 @@ func (t *EntityType) Attribute(id string) (*Attribute, error) {
 	return nil, Faulty("attr", "the entity type %q has no attribute %.80q.%s", t.ID, id, suggest(id, t.Attributes))
 }
 
+// Find returns an attribute of an entity type, or nil if either is not configured.
+func (c *Config) Find(entityType, attr string) *Attribute {
+	if t := c.EntityTypes[entityType]; t != nil {
+		return t.Attributes[attr]
+	}
+	return nil
+}
+
 // IDType returns the type of the entities' ids.
 func (t *EntityType) IDType() *datatype.Type { return &datatype.Type{Kind: t.IDKind} }
 

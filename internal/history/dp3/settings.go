@@ -73,14 +73,14 @@ func (a *Attribute) Settings() []schema.Setting {
 
 // Reads reports whether c reads rightly what was checked against an earlier definition of an attribute.
 func (c *Config) Reads(t *EntityType, a *Attribute) bool {
-	current := c.EntityTypes[t.ID]
-	if current == t {
+	if c.EntityTypes[t.ID] == t {
 		return true
 	}
-	if current == nil || current.Attributes[a.ID] == nil {
+	current := c.Find(t.ID, a.ID)
+	if current == nil {
 		return false
 	}
-	differences := slices.Concat(schema.Compare(t.Settings(), current.Settings()), schema.Compare(a.Settings(), current.Attributes[a.ID].Settings()))
+	differences := slices.Concat(schema.Compare(t.Settings(), c.EntityTypes[t.ID].Settings()), schema.Compare(a.Settings(), current.Settings()))
 	return !slices.ContainsFunc(differences, func(d schema.Difference) bool { return d.Fixed })
 }
 
