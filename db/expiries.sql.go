@@ -11,6 +11,30 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 )
 
+const getRemovedTime = `-- name: GetRemovedTime :one
+SELECT
+    (SELECT coalesce(range_agg(part), '{}') FROM kalends.expiries e, unnest(e.lost) part
+     WHERE e.archive_id = $1
+       AND (SELECT a.sealed_before FROM kalends.archives a WHERE a.id = $1) > lower($2::tstzrange)
+       AND ($3::text[] IS NULL OR e.entity = ANY ($3::text[]))
+       AND part && $2::tstzrange)::tstzmultirange AS lost,
+    (SELECT coalesce(range_agg(part), '{}') FROM kalends.cold_files f, unnest(f.spans) part
+     WHERE f.archive_id = $1 AND part && $2::tstzrange)::tstzmultirange AS cold
+`
+
+type GetRemovedTimeRow struct {
+	Lost chrono.Set
+	Cold chrono.Set
+}
+
+// The time in a span whose rows retention has removed, and no restore has brought back. No entities means all.
+func (q *Queries) GetRemovedTime(ctx context.Context, archiveID int64, span chrono.Span, entities []string) (GetRemovedTimeRow, error) {
+	row := q.db.QueryRow(ctx, getRemovedTime, archiveID, span, entities)
+	var i GetRemovedTimeRow
+	err := row.Scan(&i.Lost, &i.Cold)
+	return i, err
+}
+
 const listExpiries = `-- name: ListExpiries :many
 SELECT e.entity, e.expired, e.sealed, e.lost FROM kalends.expiries e
 WHERE e.archive_id = $1

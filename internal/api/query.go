@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kalends/kalends/internal/export"
+	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/query"
 )
 
@@ -43,7 +44,10 @@ func MountQuery(r *Router, queries *query.Service) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set(SourceHeader, result.Source.Name)
 		w.Header()[NoteHeader] = result.Notes
-		return export.Copy(writer, result.Rows)
+		return export.Copy(writer, func(yield func(*frame.Frame, error) bool) {
+			result.Rows(yield)
+			w.Header()[NoteHeader] = result.Notes // if there was no row, nothing has been sent, and a new note says why
+		})
 	}, export.JSON.ContentType(), export.CSV.ContentType(), export.Table.ContentType(), export.Parquet.ContentType())
 }
 

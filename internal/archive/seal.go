@@ -38,6 +38,20 @@ func readExpiry(ctx context.Context, q *db.Queries, a *schema.Archive, region fr
 	return expiry, err
 }
 
+// Removed is time whose rows retention has taken, and no restore has brought back.
+type Removed struct {
+	// Lost went to no cold storage. It is recorded only where a rollup read the rows.
+	Lost chrono.Set
+	// Cold is in files, which are not told apart by entity.
+	Cold chrono.Set
+}
+
+// Removed returns what a span lacks for some entities, or for nil for any.
+func (s *Store) Removed(ctx context.Context, a *schema.Archive, entities []string, span chrono.Span) (Removed, error) {
+	row, err := s.q.GetRemovedTime(ctx, a.ID, span, entities)
+	return Removed{Lost: row.Lost.Clip(span), Cold: row.Cold.Clip(span)}, err
+}
+
 // errUnchecked means that a write may touch sealed time, and has to go through a sieve.
 var errUnchecked = errors.New("retention cut into the time of this write")
 

@@ -4,7 +4,6 @@ package query
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -39,7 +38,8 @@ type Result struct {
 	// Grid is nil for raw rows.
 	Grid    *bucket.Grid
 	Columns []frame.Field
-	// Notes are sentences for the user about choices that were made.
+	// Notes are sentences for the user about choices that were made, and rows that are missing.
+	// If Rows ends without a row, it may add one.
 	Notes []string
 	// Rows come by entity and then time. Each frame has exactly the Columns.
 	Rows frame.Stream
@@ -84,12 +84,13 @@ func (s *Service) Run(ctx context.Context, req Request) (*Result, error) {
 	if entities != nil && len(entities) == 0 {
 		result.Rows = frame.Rows()
 		result.notef("No entity matches. `kalends archive show %s` lists some, with their labels.", root(a).Name)
+		return result, nil
 	}
-	return result, nil
-}
-
-func (r *Result) notef(format string, args ...any) {
-	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+	expired, err := s.noteExpired(ctx, entities, span, result)
+	if !expired {
+		result.Rows = s.explainEmpty(ctx, req, span, result)
+	}
+	return result, err
 }
 
 // entities returns those that the request selects, in order, or nil for all.

@@ -22,16 +22,19 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/ops"
 	"github.com/kalends/kalends/internal/query"
+	"github.com/kalends/kalends/internal/retention"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/testkit"
 )
 
 // TestScenarios runs the files in testdata. A step is a line that starts with ">", and the lines up to the next blank one:
 //
-//	> apply                 a configuration follows
+//	> apply                 a configuration follows, in which $DIR is an empty directory
 //	> write ARCHIVE         CSV follows
 //	> now TIME              sets the clock
 //	> sync                  stores every due bucket
+//	> expire NAME           runs retention on it
+//	> restore NAME FROM TO
 //	> freeze ROLLUP TIME
 //	> query NAME FLAGS      the notes and the table follow, or the error
 func TestScenarios(t *testing.T) {
@@ -55,12 +58,13 @@ func TestScenarios(t *testing.T) {
 }
 
 type scene struct {
-	t       testing.TB
-	clock   *testkit.Clock
-	catalog *catalog.Catalog
-	rollups *rollup.Service
-	imports *ops.Imports
-	router  *api.Router
+	t         testing.TB
+	clock     *testkit.Clock
+	catalog   *catalog.Catalog
+	rollups   *rollup.Service
+	imports   *ops.Imports
+	retention *retention.Service
+	router    *api.Router
 }
 
 func newScene(t testing.TB) *scene {
@@ -70,6 +74,7 @@ func newScene(t testing.TB) *scene {
 		t: t, clock: clock, catalog: definitions, rollups: rollup.New(pool, definitions, store, clock.Now),
 		imports: ops.NewImports(definitions, store, clock.Now), router: api.NewRouter(slog.New(slog.DiscardHandler)),
 	}
+	s.retention = retention.New(pool, definitions, store, s.rollups, clock.Now)
 	api.MountQuery(s.router, query.New(definitions, store, s.rollups, clock.Now))
 	return s
 }
@@ -77,13 +82,19 @@ func newScene(t testing.TB) *scene {
 func (s *scene) run(words []string, body string) {
 	switch words[0] {
 	case "apply":
-		catalogtest.Apply(s.t, s.catalog, body)
+		catalogtest.Apply(s.t, s.catalog, strings.ReplaceAll(body, "$DIR", s.t.TempDir()))
 	case "write":
 		s.write(words[1], body)
 	case "now":
 		s.clock.Set(s.time(words[1]))
 	case "sync":
 		s.sync()
+	case "expire":
+		_, err := s.retention.Expire(s.t.Context(), words[1], false)
+		require.NoError(s.t, err)
+	case "restore":
+		_, err := s.retention.Restore(s.t.Context(), words[1], chrono.Span{From: s.time(words[2]), To: s.time(words[3])})
+		require.NoError(s.t, err)
 	case "freeze":
 		require.NoError(s.t, s.catalog.Freeze(s.t.Context(), words[1], s.time(words[2])))
 	case "query":

@@ -14,3 +14,14 @@ ON CONFLICT (archive_id, entity) DO UPDATE SET expired = excluded.expired, seale
 -- name: MarkSealed :exec
 -- Tells writes and runs that began before this commit to look at the expiries again.
 UPDATE kalends.archives SET sealed_before = greatest(sealed_before, @sealed_before), sealed_commit = last_commit WHERE id = @id;
+
+-- name: GetRemovedTime :one
+-- The time in a span whose rows retention has removed, and no restore has brought back. No entities means all.
+SELECT
+    (SELECT coalesce(range_agg(part), '{}') FROM kalends.expiries e, unnest(e.lost) part
+     WHERE e.archive_id = @archive_id
+       AND (SELECT a.sealed_before FROM kalends.archives a WHERE a.id = @archive_id) > lower(@span::tstzrange)
+       AND (sqlc.narg(entities)::text[] IS NULL OR e.entity = ANY (sqlc.narg(entities)::text[]))
+       AND part && @span::tstzrange)::tstzmultirange AS lost,
+    (SELECT coalesce(range_agg(part), '{}') FROM kalends.cold_files f, unnest(f.spans) part
+     WHERE f.archive_id = @archive_id AND part && @span::tstzrange)::tstzmultirange AS cold;
