@@ -62,6 +62,16 @@ func (q *Queries) GetHead(ctx context.Context, id int64) (GetHeadRow, error) {
 	return i, err
 }
 
+const holdSeals = `-- name: HoldSeals :exec
+SELECT FROM kalends.archives WHERE id = ANY ($1::bigint[]) ORDER BY id FOR SHARE
+`
+
+// Waits for commits to these archives, and keeps off others until the transaction ends.
+func (q *Queries) HoldSeals(ctx context.Context, ids []int64) error {
+	_, err := q.db.Exec(ctx, holdSeals, ids)
+	return err
+}
+
 const listReaders = `-- name: ListReaders :many
 SELECT rollup_id FROM kalends.readers WHERE source_id = $1
 `
@@ -96,6 +106,18 @@ func (q *Queries) StartWatch(ctx context.Context, id int64) (int64, error) {
 	var watched_since int64
 	err := row.Scan(&watched_since)
 	return watched_since, err
+}
+
+const sumSealedCommits = `-- name: SumSealedCommits :one
+SELECT coalesce(sum(sealed_commit), 0)::bigint FROM kalends.archives WHERE id = ANY ($1::bigint[])
+`
+
+// It changes whenever the seals of one of these archives do.
+func (q *Queries) SumSealedCommits(ctx context.Context, ids []int64) (int64, error) {
+	row := q.db.QueryRow(ctx, sumSealedCommits, ids)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
 }
 
 const takeCommits = `-- name: TakeCommits :many

@@ -59,6 +59,19 @@ func (p *Plan) Probes(side Side, forChange bool) []Probe {
 	return probes
 }
 
+// Distance returns how far from a bucket a raw row can be and still count in it.
+func (p *Plan) Distance() time.Duration {
+	return Furthest(append(p.Probes(Earlier, false), p.Probes(Later, true)...))
+}
+
+// Furthest returns the longest limit of some probes.
+func Furthest(probes []Probe) (longest time.Duration) {
+	for _, probe := range probes {
+		longest = max(longest, probe.Limit)
+	}
+	return longest
+}
+
 // Done reports whether cells further from the edge make no difference.
 func (p *Probe) Done() bool { return p.nonZero == 2 || !p.meter && len(p.found) > 0 }
 
@@ -132,6 +145,22 @@ func (p *Probe) Reach(edge chrono.Time) chrono.Time {
 	default:
 		return p.found[nearest].time
 	}
+}
+
+// Looked returns the time in which a row that is missing would have changed what the probe found from an edge.
+func (p *Probe) Looked(edge chrono.Time) chrono.Span {
+	if p.side == Later {
+		span := chrono.Span{From: edge, To: edge.Add(p.Limit) + 1}
+		if p.Done() {
+			span.To = p.found[len(p.found)-1].time + 1
+		}
+		return span
+	}
+	span := chrono.Span{From: edge.Add(-p.Limit), To: edge}
+	if p.Done() {
+		span.From = p.found[len(p.found)-1].time
+	}
+	return span
 }
 
 // Times returns those of the cells that the probe has kept.

@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"time"
 
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/chrono"
@@ -25,16 +26,14 @@ type plan struct {
 }
 
 func (s *Service) plan(ctx context.Context, a *schema.Archive, entities []string) (*plan, error) {
-	p := &plan{archive: a, kept: map[string][]chrono.Time{}, after: map[string]chrono.Time{}, led: map[string]bool{}}
+	p := &plan{archive: a, around: lookingAround(a), kept: map[string][]chrono.Time{}, after: map[string]chrono.Time{}, led: map[string]bool{}}
 	var pending frame.Region
 	for _, dependent := range a.Dependents {
 		region, err := s.rollups.Pending(ctx, dependent)
 		if err != nil {
 			return nil, err
 		}
-		if pending = pending.Union(region); a.Rollup == nil && dependent.Rollup.Plan.LooksAround() {
-			p.around = append(p.around, dependent)
-		}
+		pending = pending.Union(region)
 	}
 	cut := s.cut(a)
 	for _, entity := range entities {
@@ -116,12 +115,35 @@ func (s *Service) keepChangeable(ctx context.Context, p *plan, _ frame.Region) e
 		if err != nil {
 			return err
 		}
-		read := frame.RegionOf(nil, source.Span.Intersect(chrono.Since(a.Rollup.Start)))
-		changeable = changeable.Union(read.Subtract(expiry.Sealed))
+		open := frame.Everything.Subtract(expiry.Sealed)
+		if source.Archive.Rollup == nil && a.Rollup.Plan.LooksAround() {
+			open = open.Union(withinReach(expiry, a.Rollup.Plan.Distance()))
+		}
+		changeable = changeable.Union(open.Within(chrono.SetOf(source.Span.Intersect(chrono.Since(a.Rollup.Start)))))
 	}
 	changeable = changeable.Union(frame.Everything.Subtract(p.old))
 	p.old = p.old.Subtract(changeable.Map(func(set chrono.Set) chrono.Set { return coverSet(a.Dependents, set) }))
 	return nil
+}
+
+// withinReach returns the sealed time that a write outside it can alter: what lies within
+// a distance of open time, with no expired time between.
+func withinReach(expiry archive.Expiry, distance time.Duration) (reached frame.Region) {
+	for i, entity := range expiry.Sealed.Entities {
+		var set chrono.Set
+		open := expiry.Sealed.Sets[i].Complement()
+		for _, stretch := range expiry.Expired.Of(entity).Complement() {
+			for _, span := range open.Clip(stretch) {
+				set = set.Extend(widened(span, distance).Intersect(stretch))
+			}
+		}
+		reached.Put(entity, set)
+	}
+	return reached
+}
+
+func widened(span chrono.Span, by time.Duration) chrono.Span {
+	return chrono.Span{From: span.From.Add(-by), To: span.To.Add(by)}
 }
 
 func (s *Service) survey(ctx context.Context, p *plan, _ frame.Region) error {
@@ -199,7 +221,14 @@ func (p *plan) next(entity string, r record) record {
 	if a.Rollup == nil {
 		r.expired, r.lost = r.expired.Coarsen(maxRanges), r.lost.Coarsen(maxRanges)
 	}
-	r.sealed = r.sealed.Union(coverSet(a.Dependents, r.expired)).Union(coverSet(expiringAbove(a), r.expired).Intersect(old))
+	above := coverSet(expiringAbove(a), r.expired).Intersect(old)
+	r.sealed = r.sealed.Union(coverSet(a.Dependents, r.expired)).Union(above)
+	if first := above.Hull().From; !above.Empty() && first < r.expired[0].From {
+		// The first bucket up there starts before the entity's rows, and older history could reach into it.
+		for _, dependent := range p.around {
+			r.sealed = r.sealed.Union(chrono.Set{{From: first.Add(-dependent.Rollup.Plan.Distance()), To: first}})
+		}
+	}
 	return r
 }
 

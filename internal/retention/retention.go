@@ -14,7 +14,6 @@ import (
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
-	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/marked"
 	"github.com/kalends/kalends/internal/rollup"
@@ -113,6 +112,14 @@ func (s *Service) candidates(ctx context.Context, a *schema.Archive, cut chrono.
 	return frame.RegionOf(append(entities, expiry.Expired.Entities...), chrono.Always).Entities, err
 }
 
+// lookingAround returns the rollups whose buckets depend on rows of an archive outside them.
+func lookingAround(a *schema.Archive) []*schema.Archive {
+	if a.Rollup != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(a.Dependents), func(d *schema.Archive) bool { return !d.Rollup.Plan.LooksAround() })
+}
+
 // expiringAbove returns the rollups above a that read a rollup which has a retention itself.
 // That rollup can drop rows only where whole buckets of theirs are sealed.
 func expiringAbove(a *schema.Archive) (above []*schema.Archive) {
@@ -166,49 +173,4 @@ func describeHold(dependent *schema.Archive, since chrono.Time) string {
 	}
 	return fmt.Sprintf("rollup %q %s, and has not taken in the rows from %s on; run `kalends %s`",
 		dependent.Name, reason, since.Format(dependent.Zone), advice)
-}
-
-// watch lets work that read without a lock tell, once it holds the archive's, whether what it read still stands.
-type watch struct {
-	archive *schema.Archive
-	since   int64
-}
-
-var errDisturbed = fault.Overloaded.Errorf("a write to the same time came between")
-
-// watched runs work under a new watch, with definitions read after it began, and again if it was disturbed.
-func (s *Service) watched(ctx context.Context, a *schema.Archive, work func(*watch) error) (err error) {
-	for range 3 {
-		w := &watch{}
-		if w.since, err = s.q.StartWatch(ctx, a.ID); err != nil {
-			return err
-		}
-		snapshot, err := s.catalog.Reload(ctx)
-		if err != nil {
-			return err
-		}
-		if w.archive = snapshot.ByID(a.ID); w.archive == nil {
-			return fault.NotFound.Errorf("%q was deleted", a.Name)
-		}
-		if err := work(w); !errors.Is(err, errDisturbed) {
-			return err
-		}
-	}
-	return errDisturbed
-}
-
-// check gives errDisturbed if, since the watch began, a commit touched time before an edge,
-// the archive's definition changed, or a rollup that it did not know began to read it.
-func (w *watch) check(ctx context.Context, q *db.Queries, head archive.Head, edge chrono.Time) error {
-	readers, err := q.ListReaders(ctx, w.archive.ID)
-	if err != nil {
-		return err
-	}
-	unknown := slices.ContainsFunc(readers, func(reader int64) bool {
-		return !slices.ContainsFunc(w.archive.Dependents, func(d *schema.Archive) bool { return d.ID == reader })
-	})
-	if unknown || head.WatchedSince != w.since || head.TouchedFrom < edge || head.Revision != w.archive.Revision {
-		return errDisturbed
-	}
-	return nil
 }

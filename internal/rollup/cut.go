@@ -77,6 +77,35 @@ func (s *Service) Leads(ctx context.Context, source *schema.Archive, plan *aggre
 	return leads, err
 }
 
+// Surroundings look outwards from one span for each entity of a region. Altered is the time whose results a write
+// to that span can alter. Needed is the time whose rows decide that, and the results in the span itself.
+func (s *Service) Surroundings(ctx context.Context, source *schema.Archive, plan *aggregate.Plan, region frame.Region) (altered, needed frame.Region, err error) {
+	for _, batch := range batches(region) {
+		// What a change reaches and what a bucket reads differ in their side for carry.
+		earlier, later, err := s.around(ctx, source, plan, batch, true)
+		if err != nil {
+			return altered, needed, err
+		}
+		carried, _, err := s.around(ctx, source, plan, batch, false)
+		if err != nil {
+			return altered, needed, err
+		}
+		for i, entity := range batch.Entities {
+			edges := batch.Sets[i][0]
+			looked := edges
+			for _, probe := range carried[entity] {
+				looked = looked.Hull(probe.Looked(edges.From))
+			}
+			for _, probe := range later[entity] {
+				looked = looked.Hull(probe.Looked(edges.To))
+			}
+			altered.Put(entity, chrono.Set{reached(edges, earlier[entity], later[entity])})
+			needed.Put(entity, chrono.Set{looked})
+		}
+	}
+	return altered, needed, nil
+}
+
 // edgesAt returns a layer of empty spans, which have both their edges at one time.
 func edgesAt(region frame.Region, at func(chrono.Span) chrono.Time) frame.Region {
 	edges := frame.Region{Entities: region.Entities}

@@ -20,7 +20,7 @@ func (s *Service) listed(ctx context.Context, region frame.Region, plan *aggrega
 	if region.Others.Empty() {
 		return region, nil
 	}
-	reach := max(limit(plan.Probes(aggregate.Earlier, false)), limit(plan.Probes(aggregate.Later, true)))
+	reach := plan.Distance()
 	near := chrono.Span{From: region.Others.Hull().From.Add(-reach), To: region.Others.Hull().To.Add(reach)}
 	entities := append([]string{}, region.Entities...)
 	for _, a := range archives {
@@ -31,13 +31,6 @@ func (s *Service) listed(ctx context.Context, region frame.Region, plan *aggrega
 		entities = append(entities, found...)
 	}
 	return region.Intersect(frame.RegionOf(entities, chrono.Always)), nil
-}
-
-func limit(probes []aggregate.Probe) (longest time.Duration) {
-	for _, probe := range probes {
-		longest = max(longest, probe.Limit)
-	}
-	return longest
 }
 
 // batchEntities bounds the entities that are probed together.
@@ -93,17 +86,18 @@ func (s search) side(ctx context.Context, side aggregate.Side, template []aggreg
 	for _, entity := range s.layer.Entities {
 		found[entity] = slices.Clone(template)
 	}
-	for near, far := time.Duration(0), 2*time.Minute; near < limit(template); near, far = far, 8*min(far, limit(template)/8+1) {
+	limit := aggregate.Furthest(template)
+	for near, far := time.Duration(0), 2*time.Minute; near < limit; near, far = far, 8*min(far, limit/8+1) {
 		open := func(p *aggregate.Probe) bool { return !p.Done() && near < p.Limit }
 		var stretch frame.Region
 		for i, entity := range s.layer.Entities {
 			edges := s.layer.Sets[i][0]
 			// From an edge beyond the archive's rows, the stretches start small where those end.
 			edge := max(edges.To, s.extent.From)
-			span := chrono.Span{From: edge.Add(near), To: min(edge.Add(far), edges.To.Add(limit(template)+time.Microsecond))}
+			span := chrono.Span{From: edge.Add(near), To: min(edge.Add(far), edges.To.Add(limit+time.Microsecond))}
 			if side == aggregate.Earlier {
 				edge = min(edges.From, s.extent.To)
-				span = chrono.Span{From: max(edge.Add(-far), edges.From.Add(-limit(template))), To: edge.Add(-near)}
+				span = chrono.Span{From: max(edge.Add(-far), edges.From.Add(-limit)), To: edge.Add(-near)}
 			}
 			if span.Overlaps(s.extent) && wantedMarks(found[entity], open) != 0 {
 				stretch.Put(entity, chrono.Set{span})

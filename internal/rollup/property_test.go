@@ -82,18 +82,58 @@ func TestRollupsEqualTheModel(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			place := places[seed%len(places)]
-			functions := []string{allFunctions, allFunctions, plainFunctions}[seed%3]
-			counters := []string{"meter", "meter", "meter", "resetting"}[seed%4]
-			s := &simulation{
-				world:  newWorld(t, fmt.Sprintf(propertyConfig, place.zone, counters, functions, t.TempDir())),
-				random: rand.New(rand.NewPCG(uint64(seed), 1)), model: model{}, start: at(place.start), expiring: seed%2 == 1,
-			}
-			s.clock.Set(s.start.Add(20 * time.Hour))
-			s.rollups.SetSpanValues(600)
+			s := newSimulation(t, seed, []string{allFunctions, allFunctions, plainFunctions}[seed%3])
+			s.expiring = seed%2 == 1
 			s.simulate(50)
 		})
 	}
+}
+
+// TestRestoredRangesEqualTheModel writes into restored ranges that have expired time on both sides.
+func TestRestoredRangesEqualTheModel(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds / 4 {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			s := newSimulation(t, seed, allFunctions)
+			s.expiring = true
+			s.clock.Advance(8 * chrono.Day)
+			s.focus = chrono.Span{From: s.start, To: s.start.Add(8 * chrono.Day)}
+			for len(s.model.rows()) < 300 {
+				s.writeSome()
+			}
+			s.sync()
+			s.expire("raw")
+			for range 2 {
+				from := s.start.Add(time.Duration(60+s.random.IntN(40)) * time.Hour)
+				s.focus = chrono.Span{From: from, To: from.Add(time.Hour)}
+				restored, err := s.retention.Restore(t.Context(), "raw", s.focus)
+				require.NoError(t, err)
+				require.Empty(t, restored.Sealed)
+				s.focus = chrono.Span{From: from.Add(-20 * time.Hour), To: from.Add(20 * time.Hour)}
+				for range 3 {
+					pick(s.random, s.writeSome, s.writeSome, s.deleteSome)()
+				}
+				s.force("fine")
+				s.force("gas_day")
+				s.syncAndCompare()
+				pick(s.random, func() {}, func() { s.expire("raw") })()
+			}
+			s.expire("fine")
+			s.writeSome()
+			s.syncAndCompare()
+		})
+	}
+}
+
+func newSimulation(t *testing.T, seed int, functions string) *simulation {
+	place, counters := places[seed%len(places)], []string{"meter", "meter", "meter", "resetting"}[seed%4]
+	s := &simulation{
+		world:  newWorld(t, fmt.Sprintf(propertyConfig, place.zone, counters, functions, t.TempDir())),
+		random: rand.New(rand.NewPCG(uint64(seed), 1)), model: model{}, start: at(place.start), frozenUntil: chrono.Min,
+	}
+	s.clock.Set(s.start.Add(20 * time.Hour))
+	s.rollups.SetSpanValues(600)
+	return s
 }
 
 type simulation struct {
@@ -102,6 +142,8 @@ type simulation struct {
 	model    model
 	start    chrono.Time
 	expiring bool
+	// focus, if set, holds all the times that are drawn.
+	focus chrono.Span
 	// frozen is what the frozen buckets of "fine" held when they were frozen.
 	frozen      []row
 	frozenUntil chrono.Time
@@ -110,7 +152,6 @@ type simulation struct {
 func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
 
 func (s *simulation) simulate(steps int) {
-	s.frozenUntil = chrono.Min
 	for range steps {
 		s.clock.Advance(time.Duration(s.random.IntN(200)) * time.Minute)
 		pick(s.random, s.writeSome, s.writeSome, s.writeSome, s.writeSome, s.writeSome, s.deleteSome, s.runPart, s.runPart,
@@ -137,7 +178,9 @@ func (s *simulation) simulate(steps int) {
 func (s *simulation) someTime() chrono.Time {
 	now := s.clock.Now()
 	t := s.start + chrono.Time(s.random.Int64N(int64(now-s.start)))
-	if s.random.IntN(2) == 0 {
+	if !s.focus.Empty() {
+		t = s.focus.From + chrono.Time(s.random.Int64N(int64(s.focus.To-s.focus.From)))
+	} else if s.random.IntN(2) == 0 {
 		t = now.Add(time.Duration(60-s.random.IntN(600)) * time.Minute)
 	}
 	grain := chrono.Time(pick(s.random, time.Hour, 10*time.Minute, 10*time.Minute, time.Microsecond).Microseconds())

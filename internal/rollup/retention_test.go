@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -160,4 +161,70 @@ func TestARollupThatOthersReadExpiresOnlyWhereItsSourceHas(t *testing.T) {
 	require.ErrorIs(t, w.tryWrite("raw", "a 20:00 v=4"), fault.Conflict)
 	w.force("daily")
 	w.expect("daily", "a 00:00 v_sum=3")
+}
+
+// Carry and counters take a write into buckets that are sealed, and those above must still follow.
+func TestAWriteIsRefusedIfItReachesABucketWhoseSourceRollupHasExpired(t *testing.T) {
+	w := newWorld(t, strings.Replace(expiring("twavg", ""), "bucket: 1h", "bucket: 1h, retention: 60d, carry_lookback: 5h", 1))
+	w.write("a 10:00 v=1")
+	w.sync()
+	w.expire("raw")
+	w.expire("hourly")
+	w.expect("hourly")
+	require.ErrorIs(t, w.tryWrite("raw", "a 2024-02-29T23:00 v=7"), fault.Conflict)
+	w.write("a 2024-02-29T18:00 v=7")
+	w.sync()
+	w.expect("daily", "a 2024-02-29 v_twavg=7", "a 00:00 v_twavg=1")
+}
+
+func TestARollupKeepsTheRowsThatACounterCanStillAlter(t *testing.T) {
+	w := newWorld(t, strings.Replace(expiring("increase", ""), "bucket: 1h", "bucket: 1h, retention: 60d", 1))
+	w.write("a 2024-03-01 v=9000", "a 2024-03-02 v=9024", "a 2024-03-03 v=5000", "a 2024-03-06 v=3000", "a 2024-03-07 v=0")
+	w.sync()
+	w.expire("raw")
+	w.expire("hourly")
+	w.write("a 2024-03-08 v=5120") // 3000 and 0 were a dropout
+	w.sync()
+	w.expectIn("daily", between("2024-03-03", "2024-03-05"), "a 2024-03-03 v_increase=24", "a 2024-03-04 v_increase=24")
+}
+
+func TestARestoredDayTakesWritesAgainWithCarryAndCounters(t *testing.T) {
+	w := newWorld(t, expiring("increase, twavg", "cold_storage: "+t.TempDir()+", "))
+	var rows []string
+	for i := range 2 * 90 {
+		rows = append(rows, fmt.Sprintf("a %s v=%d", at("2024-03-01").Add(time.Duration(i)*12*time.Hour).UTC().Format("2006-01-02T15:04"), 10000+12*i))
+	}
+	w.write(rows...)
+	w.sync()
+	w.expire("raw")
+	require.ErrorIs(t, w.tryWrite("raw", "a 2024-04-10 v=10954"), fault.Conflict)
+
+	restored, err := w.retention.Restore(t.Context(), "raw", between("2024-04-10", "2024-04-11"))
+	require.NoError(t, err)
+	require.Empty(t, restored.Sealed)
+	require.Less(t, restored.Rows, int64(30), "the day and the readings around it")
+	w.write("a 2024-04-10 v=10954")
+	require.ErrorIs(t, w.tryWrite("raw", "a 2024-04-09T23:00 v=10950"), fault.Conflict)
+	for _, step := range []func(){w.sync, func() { w.force("hourly"); w.sync() }, func() { w.expire("raw"); w.force("hourly"); w.sync() }} {
+		step()
+		w.expectIn("daily", between("2024-04-08", "2024-04-12"), "a 2024-04-08 v_increase=24 v_twavg=10918",
+			"a 2024-04-09 v_increase=18 v_twavg=10942", "a 2024-04-10 v_increase=30 v_twavg=10963", "a 2024-04-11 v_increase=24 v_twavg=10990")
+	}
+}
+
+func TestARollupDoesNotExpireWhereItsSourceIsRestoredMeanwhile(t *testing.T) {
+	w := newWorld(t, strings.Replace(expiring("sum", "cold_storage: "+t.TempDir()+", "), "bucket: 1h", "bucket: 1h, retention: 60d", 1))
+	w.write("a 10:00 v=1", "a 12:00 v=2")
+	w.sync()
+	w.expire("raw")
+	finish := w.gate.Hold(t, "LockSegments", func() error {
+		_, err := w.retention.Expire(t.Context(), "hourly", false)
+		return err
+	})
+	_, err := w.retention.Restore(t.Context(), "raw", chrono.Always)
+	require.NoError(t, err)
+	require.NoError(t, finish())
+	w.write("a 10:30 v=4")
+	w.sync()
+	w.expect("daily", "a 00:00 v_sum=7")
 }

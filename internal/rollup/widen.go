@@ -220,7 +220,7 @@ func (s *Service) reachAround(ctx context.Context, a, source *schema.Archive, wr
 		var part frame.Region
 		for i, entity := range layer.Entities {
 			edges := layer.Sets[i][0]
-			span := chrono.Span{From: furthest(earlier[entity], edges.From, aggregate.Earlier), To: furthest(later[entity], edges.To, aggregate.Later)}
+			span := reached(edges, earlier[entity], later[entity])
 			if span.To > max(now, edges.To) && plan.Carries() {
 				span.To = ahead.Ceil(span.To)
 			}
@@ -231,14 +231,14 @@ func (s *Service) reachAround(ctx context.Context, a, source *schema.Archive, wr
 	return frame.UnionOf(parts...), nil
 }
 
-func furthest(probes []aggregate.Probe, edge chrono.Time, side aggregate.Side) chrono.Time {
-	reach := edge
-	for i := range probes {
-		if side == aggregate.Later {
-			reach = max(reach, probes[i].Reach(edge))
-		} else {
-			reach = min(reach, probes[i].Reach(edge))
-		}
+// reached widens a changed span by what the probes of its two sides have found.
+func reached(changed chrono.Span, earlier, later []aggregate.Probe) chrono.Span {
+	span := changed
+	for i := range earlier {
+		span.From = min(span.From, earlier[i].Reach(changed.From))
 	}
-	return reach
+	for i := range later {
+		span.To = max(span.To, later[i].Reach(changed.To))
+	}
+	return span
 }

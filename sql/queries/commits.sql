@@ -10,6 +10,14 @@ FROM kalends.take_commits(
 UPDATE kalends.archives SET last_commit = last_commit + 1, watched_since = last_commit + 1, touched_from = 'infinity'
 WHERE id = @id RETURNING watched_since;
 
+-- name: SumSealedCommits :one
+-- It changes whenever the seals of one of these archives do.
+SELECT coalesce(sum(sealed_commit), 0)::bigint FROM kalends.archives WHERE id = ANY (@ids::bigint[]);
+
+-- name: HoldSeals :exec
+-- Waits for commits to these archives, and keeps off others until the transaction ends.
+SELECT FROM kalends.archives WHERE id = ANY (@ids::bigint[]) ORDER BY id FOR SHARE;
+
 -- name: ListReaders :many
 SELECT rollup_id FROM kalends.readers WHERE source_id = @source_id;
 
