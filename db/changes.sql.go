@@ -90,7 +90,8 @@ func (q *Queries) ListChainChanges(ctx context.Context, rollupIds []int64) ([]Ka
 
 const listChangeTimes = `-- name: ListChangeTimes :many
 SELECT rollup_id, spans, count(*) AS changes, min(recorded_at)::timestamptz AS recorded_at
-FROM kalends.changes GROUP BY rollup_id, spans
+FROM kalends.changes WHERE $1::bigint[] IS NULL OR rollup_id = ANY ($1::bigint[])
+GROUP BY rollup_id, spans
 `
 
 type ListChangeTimesRow struct {
@@ -100,8 +101,8 @@ type ListChangeTimesRow struct {
 	RecordedAt chrono.Time
 }
 
-func (q *Queries) ListChangeTimes(ctx context.Context) ([]ListChangeTimesRow, error) {
-	rows, err := q.db.Query(ctx, listChangeTimes)
+func (q *Queries) ListChangeTimes(ctx context.Context, rollupIds []int64) ([]ListChangeTimesRow, error) {
+	rows, err := q.db.Query(ctx, listChangeTimes, rollupIds)
 	if err != nil {
 		return nil, err
 	}

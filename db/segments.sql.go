@@ -320,7 +320,7 @@ func (q *Queries) ListMarks(ctx context.Context, arg ListMarksParams) ([]ListMar
 const listSegmentStats = `-- name: ListSegmentStats :many
 SELECT archive_id, count(*) AS segments, sum(row_count)::bigint AS row_count, sum(octet_length(data))::bigint AS bytes,
        tstzrange(min(from_time), max(to_time))::tstzrange AS span
-FROM kalends.segments WHERE commit_no IS NOT NULL
+FROM kalends.segments WHERE commit_no IS NOT NULL AND archive_id = ANY ($1::bigint[])
 GROUP BY archive_id
 `
 
@@ -332,8 +332,8 @@ type ListSegmentStatsRow struct {
 	Span      chrono.Span
 }
 
-func (q *Queries) ListSegmentStats(ctx context.Context) ([]ListSegmentStatsRow, error) {
-	rows, err := q.db.Query(ctx, listSegmentStats)
+func (q *Queries) ListSegmentStats(ctx context.Context, archiveIds []int64) ([]ListSegmentStatsRow, error) {
+	rows, err := q.db.Query(ctx, listSegmentStats, archiveIds)
 	if err != nil {
 		return nil, err
 	}

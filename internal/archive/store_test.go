@@ -71,7 +71,7 @@ func (x *fixture) write(a *schema.Archive, f *frame.Frame) error {
 func (x *fixture) compact(a *schema.Archive) archive.Stats {
 	_, err := x.Compact(x.Context(), a, false)
 	require.NoError(x, err)
-	stats, err := x.Stats(x.Context())
+	stats, err := x.Stats(x.Context(), a.ID)
 	require.NoError(x, err)
 	return stats[a.ID]
 }

@@ -26,9 +26,9 @@ type Stats struct {
 	Span                  chrono.Span
 }
 
-// Stats returns the size of every archive and rollup that has rows, by id.
-func (s *Store) Stats(ctx context.Context) (map[int64]Stats, error) {
-	rows, err := s.q.ListSegmentStats(ctx)
+// Stats returns by id the size of those of some archives and rollups that have rows.
+func (s *Store) Stats(ctx context.Context, ids ...int64) (map[int64]Stats, error) {
+	rows, err := s.q.ListSegmentStats(ctx, ids)
 	stats := make(map[int64]Stats, len(rows))
 	for _, row := range rows {
 		stats[row.ArchiveID] = Stats{Rows: row.RowCount, Bytes: row.Bytes, Segments: row.Segments, Span: row.Span}

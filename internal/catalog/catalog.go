@@ -75,6 +75,14 @@ func (c *Catalog) Reload(ctx context.Context) (*schema.Snapshot, error) {
 	return c.Snapshot(ctx)
 }
 
+// Current is Reload for what is only shown. It keeps the cache if the schema version in the database has not moved.
+func (c *Catalog) Current(ctx context.Context) (*schema.Snapshot, error) {
+	if cache, version := c.cache.Load(), c.counter.Read(ctx, counter.Global); cache != nil && version.Known() && cache.version == version {
+		return c.Snapshot(ctx)
+	}
+	return c.Reload(ctx)
+}
+
 func (c *Catalog) atLeast(ctx context.Context, epoch int64, copied counter.Version) (*schema.Snapshot, error) {
 	fresh := func(cache *cached) bool {
 		return cache != nil && cache.epoch >= epoch && max(cache.version, cache.copied) >= copied

@@ -51,6 +51,19 @@ func (f *fixture) listening(writer *fixture) *fixture {
 	return f
 }
 
+func TestCurrentLoadsOnlyWhenTheVersionHasMoved(t *testing.T) {
+	f := newFixture(t, meters)
+	deaf := f.process()
+	current := func() *schema.Snapshot {
+		snapshot, err := deaf.Current(t.Context())
+		require.NoError(t, err)
+		return snapshot
+	}
+	require.Same(t, current(), current())
+	f.apply("archives: {taps: }")
+	require.NotNil(t, current().ByName("taps"))
+}
+
 func TestConcurrentWritesAdvanceTheCounterOnceEach(t *testing.T) {
 	f := newFixture(t, "")
 	require.Zero(t, f.Version(t.Context(), ""))

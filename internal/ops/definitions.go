@@ -102,7 +102,7 @@ func (d *Definitions) List(ctx context.Context, kind Kind) ([]Definition, error)
 
 // Show returns one definition.
 func (d *Definitions) Show(ctx context.Context, kind Kind, name string) (Definition, error) {
-	snapshot, err := d.catalog.Reload(ctx)
+	snapshot, err := d.catalog.Current(ctx)
 	if err != nil {
 		return Definition{}, err
 	}
@@ -111,7 +111,7 @@ func (d *Definitions) Show(ctx context.Context, kind Kind, name string) (Definit
 		return Definition{}, err
 	}
 	if kind == Rollup {
-		progress, err := d.rollups.Progress(ctx)
+		progress, err := d.rollups.Progress(ctx, a.ID)
 		return describe(snapshot, a, progress), err
 	}
 	definition := describe(snapshot, a, nil)

@@ -83,7 +83,7 @@ func (r *RollupStatus) Lag() time.Duration { return time.Duration(r.LagSeconds *
 func (s *Statuses) Get(ctx context.Context, name string, maxLag time.Duration) (Status, error) {
 	status := Status{Problems: []Problem{}, Archives: []ArchiveStatus{}, Jobs: []JobStatus{}}
 	maxLag = cmp.Or(maxLag, DefaultMaxLag)
-	snapshot, err := s.catalog.Reload(ctx)
+	snapshot, err := s.catalog.Current(ctx)
 	if err != nil {
 		return status, err
 	}
@@ -107,11 +107,15 @@ func (s *Statuses) Get(ctx context.Context, name string, maxLag time.Duration) (
 }
 
 func (s *Statuses) addArchives(ctx context.Context, status *Status, archives []*schema.Archive, maxLag time.Duration) error {
-	stats, err := s.store.Stats(ctx)
+	ids := make([]int64, len(archives))
+	for i, a := range archives {
+		ids[i] = a.ID
+	}
+	stats, err := s.store.Stats(ctx, ids...)
 	if err != nil {
 		return err
 	}
-	progress, err := s.rollups.Progress(ctx)
+	progress, err := s.rollups.Progress(ctx, ids...)
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,11 @@ import (
 
 // Coverage is where a rollup stands, over time.
 type Coverage struct {
-	// First is the start of the first bucket, or chrono.Max if there is none yet.
+	// First is the rollup's start, or else the time of its source's first row. It is chrono.Max if there is neither.
 	First chrono.Time
 	// Due is the end of the last bucket whose lag has passed.
 	Due chrono.Time
-	// Done is stored and current, or frozen. It includes the time before First.
+	// Done is stored and current, or frozen. It includes the time before the first bucket.
 	Done chrono.Set
 	// Behind is due, and has changes that the rollup has not taken in.
 	Behind chrono.Set
@@ -32,12 +32,18 @@ func (s *Service) Coverage(ctx context.Context, name string) (Coverage, error) {
 	if err != nil {
 		return Coverage{}, err
 	}
-	c := Coverage{First: v.first(a), Due: v.edge(a), Filled: v.standings[a.ID].Filled}
-	active := chrono.Span{From: c.First, To: c.Due}
+	c := Coverage{First: v.start(a), Due: v.edge(a), Filled: v.standings[a.ID].Filled}
+	active := chrono.Span{From: v.first(a), To: c.Due}
 	c.Behind, c.Waiting = v.stale(a).Clip(active), v.waiting(a).Clip(active)
 	open := v.unopened(a).Intersect(writable(a.Rollup)).Clip(active)
 	c.Done = chrono.Set{chrono.Before(c.Due)}.Subtract(c.Behind).Subtract(c.Waiting).Subtract(open).Union(frozen(a.Rollup))
 	return c, nil
+}
+
+// Expired returns the buckets in some time that no run computes again for some entity, since its source has expired there.
+func (s *Service) Expired(ctx context.Context, a *schema.Archive, times chrono.Set) (chrono.Set, error) {
+	kept, err := s.protected(ctx, a, frame.RegionOf(nil, chrono.Always).Within(times))
+	return kept.Times(), err
 }
 
 // withRows adds the partitions in which a frame has rows to a set.
@@ -68,13 +74,13 @@ type Progress struct {
 	Pending, Held int64
 }
 
-// Progress returns that of every rollup, by id.
-func (s *Service) Progress(ctx context.Context) (map[int64]Progress, error) {
-	rollups, v, err := s.lookAtAll(ctx, nil)
+// Progress returns, by id, that of the rollups with some ids, or of all if none is given.
+func (s *Service) Progress(ctx context.Context, ids ...int64) (map[int64]Progress, error) {
+	rollups, v, err := s.lookAtAll(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := s.q.ListChangeTimes(ctx)
+	changes, err := s.q.ListChangeTimes(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +113,11 @@ func (s *Service) Progress(ctx context.Context) (map[int64]Progress, error) {
 }
 
 // lookAtAll is look for the live rollups with some ids, or for all of them.
-func (s *Service) lookAtAll(ctx context.Context, only map[int64]bool) (rollups map[int64]*schema.Archive, v view, err error) {
+func (s *Service) lookAtAll(ctx context.Context, ids []int64) (rollups map[int64]*schema.Archive, v view, err error) {
+	only := make(map[int64]bool, len(ids))
+	for _, id := range ids {
+		only[id] = true
+	}
 	err = again(func() error {
 		snapshot, err := s.catalog.Snapshot(ctx)
 		if err != nil {
@@ -116,7 +126,7 @@ func (s *Service) lookAtAll(ctx context.Context, only map[int64]bool) (rollups m
 		chains := map[int64]*schema.Archive{}
 		rollups = map[int64]*schema.Archive{}
 		for a := range snapshot.Rollups() {
-			if only == nil || only[a.ID] {
+			if ids == nil || only[a.ID] {
 				rollups[a.ID] = a
 				chain(a, chains)
 			}

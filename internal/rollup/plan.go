@@ -20,11 +20,7 @@ func (s *Service) Waiting(ctx context.Context) ([]string, error) {
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	changed := make(map[int64]bool, len(ids))
-	for _, id := range ids {
-		changed[id] = true
-	}
-	rollups, v, err := s.lookAtAll(ctx, changed)
+	rollups, v, err := s.lookAtAll(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

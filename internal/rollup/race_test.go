@@ -180,7 +180,7 @@ func TestARunYieldsToAFreezeOrADeleteOfItsRollup(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, more)
 	require.ErrorIs(t, finish(), fault.NotFound)
-	stats, err := w.store.Stats(t.Context())
+	stats, err := w.store.Stats(t.Context(), id)
 	require.NoError(t, err)
 	require.NotContains(t, stats, id)
 }

@@ -121,10 +121,27 @@ func (v view) first(a *schema.Archive) chrono.Time {
 	if a.Rollup.Start != chrono.Min {
 		return a.Rollup.Grid.Ceil(a.Rollup.Start)
 	}
+	return a.Rollup.Grid.Floor(min(first, v.firstOfSources(a)))
+}
+
+func (v view) firstOfSources(a *schema.Archive) chrono.Time {
+	first := chrono.Max
 	for _, source := range a.Rollup.Sources {
 		if from := max(v.first(source.Archive), source.Span.From); from < source.Span.To {
 			first = min(first, from)
 		}
 	}
-	return a.Rollup.Grid.Floor(first)
+	return first
+}
+
+// start is a rollup's start, or else the time of its source's first row. Once that has expired, the first bucket stands for it.
+func (v view) start(a *schema.Archive) chrono.Time {
+	if a.Rollup.Start != chrono.Min {
+		return a.Rollup.DeclaredStart
+	}
+	first, row := v.first(a), v.firstOfSources(a)
+	if a.Rollup.Grid.Floor(row) > first {
+		return first
+	}
+	return row
 }

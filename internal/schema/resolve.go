@@ -130,7 +130,7 @@ func (s *Snapshot) buildRollup(a *Archive, d *RollupDefinition, path []string) (
 	}
 	r := &Rollup{
 		State: d.State, Grid: grid, Lag: d.Lag, Manual: d.Manual,
-		Start: grid.Floor(d.Start), ManualBefore: grid.Floor(d.ManualBefore), FrozenUntil: d.FrozenUntil,
+		Start: grid.Floor(d.Start), DeclaredStart: d.Start, ManualBefore: grid.Floor(d.ManualBefore), FrozenUntil: d.FrozenUntil,
 	}
 	if r.Sources, err = s.sources(d.Sources, path); err != nil {
 		return SettingError{err, "source"}

@@ -151,8 +151,8 @@ type Rollup struct {
 	Computed computed.Columns
 	// Manual is backfill: manual. Activation turns it into ManualBefore.
 	Manual bool
-	// Start is the boundary before which nothing is computed, or chrono.Min.
-	Start chrono.Time
+	// Start is the boundary before which nothing is computed, or chrono.Min. DeclaredStart lies in the bucket that it begins.
+	Start, DeclaredStart chrono.Time
 	// ManualBefore is the boundary before which only a backfill opens time, or chrono.Min.
 	ManualBefore chrono.Time
 	// FrozenUntil freezes the buckets that end at or before it. It is chrono.Min if none is frozen.

@@ -29,7 +29,8 @@ SELECT DISTINCT rollup_id FROM kalends.changes;
 
 -- name: ListChangeTimes :many
 SELECT rollup_id, spans, count(*) AS changes, min(recorded_at)::timestamptz AS recorded_at
-FROM kalends.changes GROUP BY rollup_id, spans;
+FROM kalends.changes WHERE @rollup_ids::bigint[] IS NULL OR rollup_id = ANY (@rollup_ids::bigint[])
+GROUP BY rollup_id, spans;
 
 -- name: GetLastChange :one
 SELECT coalesce(max(id), 0)::bigint FROM kalends.changes WHERE rollup_id = @rollup_id;

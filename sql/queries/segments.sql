@@ -116,5 +116,5 @@ GROUP BY 1;
 -- name: ListSegmentStats :many
 SELECT archive_id, count(*) AS segments, sum(row_count)::bigint AS row_count, sum(octet_length(data))::bigint AS bytes,
        tstzrange(min(from_time), max(to_time))::tstzrange AS span
-FROM kalends.segments WHERE commit_no IS NOT NULL
+FROM kalends.segments WHERE commit_no IS NOT NULL AND archive_id = ANY (@archive_ids::bigint[])
 GROUP BY archive_id;
