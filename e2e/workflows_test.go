@@ -142,7 +142,10 @@ func TestRetentionReportsWhatItDeletesAndWhatItKeeps(t *testing.T) {
 	require.Contains(t, said, `wells keeps older rows: rollup "wells_daily" waits for a backfill`)
 	k.run("job", "run", "retention")
 	require.Len(t, k.storedRows("wells"), 720)
+	require.Equal(t, "Would queue 12 days, 10 of them kept where the source has expired.\n",
+		k.run("backfill", "wells_daily", "--to", "2022-01-13", "--force", "--dry-run"))
 	require.Contains(t, k.run("backfill", "wells_daily", "--to", "2022-01-11", "--force", "--wait"), "kept as they are")
+	require.Contains(t, k.try("rollup", "rewind", "wells_daily", "--to", "2022-01-05").stderr, "Buckets before 2022-01-11 are kept where the source has expired")
 	require.Len(t, k.storedRows("wells_daily"), 10)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
+	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/testkit"
@@ -159,6 +160,41 @@ func TestABackfillQueuesWhatThePickerShowsAsOpenOrFailed(t *testing.T) {
 	_, err := f.Preview(ctx, f.pipeline("daily").Rollup, everything)
 	require.ErrorIs(t, err, fault.Conflict)
 	require.ErrorContains(t, err, "rollup \"recent\" is not active: its state is disabled. Run `kalends rollup activate recent`")
+}
+
+func TestTheFirstPartitionIsThatOfTheStartOrOfTheFirstRow(t *testing.T) {
+	f := newFixture(t)
+	catalogtest.Apply(t, f.catalog, `
+		rollups:
+		  weekly: {source: meters, bucket: week, aggregations: {power: [sum]}}
+		  quarterly: {source: meters, bucket: quarter, aggregations: {power: [sum]}}
+		  yearly: {source: meters, bucket: year, aggregations: {power: [sum]}}
+		  shifts: {source: meters, bucket: 8h, aggregations: {power: [sum]}}
+		  weekly_from: {source: meters, bucket: week, start: 2025-05-15, aggregations: {power: [sum]}}
+		  quarterly_from: {source: meters, bucket: quarter, start: 2025-05-15, aggregations: {power: [sum]}}`)
+	meters := catalogtest.Archive(t, f.catalog, "meters")
+	row := &frame.Frame{
+		Entities: []string{"a"}, Ends: []int{1}, Times: []chrono.Time{at("2025-05-15T13:20:00Z")},
+		Columns: []frame.Column{{Field: meters.Columns[0], Words: []int64{0}}},
+	}
+	_, err := archive.New(f.pool, f.clock.Now).Write(t.Context(), archive.Options{}, archive.Write{Archive: meters, Rows: row})
+	require.NoError(t, err)
+
+	for name, want := range map[string]struct{ start, queued string }{
+		"weekly":         {"2025-05-15", "473 days, 2 not due yet"},
+		"quarterly":      {"2025-05", "14 months, 3 not due yet"},
+		"yearly":         {"2025-05", "8 months, 9 not due yet"},
+		"shifts":         {"2025-05-15T13", "11,363 hours, 1 not due yet"},
+		"weekly_from":    {"2025-05-15", "473 days, 2 not due yet"},
+		"quarterly_from": {"2025-05", "14 months, 3 not due yet"},
+	} {
+		require.Equal(t, want.start, *pageOf(t, f.sheet(name), "").Start, name)
+		for _, force := range []bool{false, true} {
+			require.Equal(t, want.queued, f.preview(name, Selection{Time: chrono.Set{chrono.Always}, Force: force}).String(), name)
+		}
+	}
+	require.Equal(t, Counts{Outside: 14, Open: 17}, pageOf(t, f.sheet("weekly"), "2025-05").Counts)
+	require.Equal(t, between("2025-05-12", "2025-05-19"), f.preview("weekly", Selection{Time: between("2025-05-15", "2025-05-16")}).Spans)
 }
 
 func TestEachRunOfAJobCatchesUp(t *testing.T) {

@@ -22,15 +22,16 @@ type Selection struct {
 	Exact bool
 }
 
-// Preview is what a backfill would do, in partitions. Asked is the sum of the other counts.
+// Preview is what a backfill would do, in partitions. Asked is the sum of Queued, Done, Live and NotDue.
 type Preview struct {
-	Rollup string `json:"rollup"`
-	Unit   string `json:"unit"`
-	Asked  int    `json:"asked" doc:"Those selected, from the first partition through today's."`
-	Queued int    `json:"queued"`
-	Done   int    `json:"done" doc:"Skipped as done or frozen."`
-	Live   int    `json:"live" doc:"Skipped as another run covers them."`
-	NotDue int    `json:"not_due"`
+	Rollup  string `json:"rollup"`
+	Unit    string `json:"unit"`
+	Asked   int    `json:"asked" doc:"Those selected, from the first partition through today's."`
+	Queued  int    `json:"queued"`
+	Done    int    `json:"done" doc:"Skipped as done or frozen."`
+	Live    int    `json:"live" doc:"Skipped as another run covers them."`
+	NotDue  int    `json:"not_due"`
+	Expired int    `json:"expired" doc:"Of those queued, the ones with rows that are kept as they are, since their source has expired."`
 	// Spans is the time to compute.
 	Spans   chrono.Set `json:"-"`
 	Sources []Preview  `json:"sources,omitempty" doc:"The source rollups that are backfilled first."`
@@ -42,7 +43,7 @@ func (p Preview) String() string {
 	for _, skipped := range []struct {
 		count int
 		why   string
-	}{{p.Done, "done and skipped"}, {p.Live, "in another run"}, {p.NotDue, "not due yet"}} {
+	}{{p.Expired, "of them kept where the source has expired"}, {p.Done, "done and skipped"}, {p.Live, "in another run"}, {p.NotDue, "not due yet"}} {
 		if skipped.count > 0 {
 			parts = append(parts, humanize.Comma(int64(skipped.count))+" "+skipped.why)
 		}
@@ -93,6 +94,11 @@ func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) 
 	count := p.Partitions.Count
 	preview.Asked, preview.Queued, preview.Spans = count(asked), count(queued), buckets.CoverSet(queued)
 	preview.Done, preview.NotDue, preview.Live = count(asked)-count(wanted), count(wanted)-count(due), count(due)-count(queued)
+	expired, err := c.rollups.Expired(ctx, a, preview.Spans)
+	if err != nil {
+		return preview, err
+	}
+	preview.Expired = count(expired.Intersect(queued))
 	preview.Sources, err = c.previewSources(ctx, a, preview.Spans)
 	return preview, err
 }

@@ -86,6 +86,9 @@ func rewindCommand() *cobra.Command {
 		if rewound.FrozenUntil != nil {
 			note(cmd, "The buckets frozen until %s are kept.", phrase.Moment(rewound.FrozenUntil))
 		}
+		if rewound.ExpiredUntil != nil {
+			note(cmd, "Buckets before %s are kept where the source has expired.", phrase.Moment(rewound.ExpiredUntil))
+		}
 		return show(cmd, rewound, func(w io.Writer, rewound ops.Rewound) {
 			fmt.Fprintf(w, "Rewound %s to %s. Recomputing starts with the next tick; `kalends sync` starts now and waits.\n",
 				strings.Join(append([]string{name.Name}, rewound.Dependents...), ", "), phrase.Moment(&rewound.To))

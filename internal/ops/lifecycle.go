@@ -61,7 +61,7 @@ func (l *Lifecycle) Freeze(ctx context.Context, name, until string) (Frozen, err
 	if err := l.catalog.Freeze(ctx, name, t); err != nil {
 		return Frozen{}, err
 	}
-	progress, err := l.rollups.Progress(ctx)
+	progress, err := l.rollups.Progress(ctx, a.ID)
 	return Frozen{
 		Until: t.In(a.Zone), Behind: progress[a.ID].Held > 0, Future: t >= a.Rollup.Grid.Of(l.clock()).To,
 		Unsettled: append([]string{}, unsettled[:min(len(unsettled), unsettledListed)]...), UnsettledCount: len(unsettled),
@@ -75,9 +75,10 @@ func (l *Lifecycle) Unfreeze(ctx context.Context, name string) error {
 
 // Rewound is what a rewind did.
 type Rewound struct {
-	To          time.Time  `json:"to" doc:"The boundary from which buckets are recomputed."`
-	Dependents  []string   `json:"dependents" doc:"The rollups above, which follow."`
-	FrozenUntil *time.Time `json:"frozen_until" doc:"Set if frozen buckets in that time are kept."`
+	To           time.Time  `json:"to" doc:"The boundary from which buckets are recomputed."`
+	Dependents   []string   `json:"dependents" doc:"The rollups above, which follow."`
+	FrozenUntil  *time.Time `json:"frozen_until" doc:"Set if frozen buckets in that time are kept."`
+	ExpiredUntil *time.Time `json:"expired_until" doc:"Set if buckets in that time are kept because their source has expired."`
 }
 
 // Rewind recomputes a rollup and its dependents from the boundary at or before to.
@@ -90,6 +91,13 @@ func (l *Lifecycle) Rewind(ctx context.Context, name, to string) (Rewound, error
 	rewound := Rewound{To: boundary.From.In(a.Zone), Dependents: above(a, []string{})}
 	if a.Rollup.FrozenUntil >= boundary.To {
 		rewound.FrozenUntil = Local(a.Rollup.FrozenUntil, a.Zone)
+	}
+	expired, err := l.rollups.Expired(ctx, a, chrono.Set{chrono.Since(boundary.From)})
+	if err != nil {
+		return Rewound{}, err
+	}
+	if !expired.Empty() {
+		rewound.ExpiredUntil = Local(expired.Hull().To, a.Zone)
 	}
 	return rewound, l.rollups.Rewind(ctx, name, t)
 }

@@ -28,9 +28,12 @@ export const replies = {
     if (count) lines.push(`These counters have no reading past the cut yet, so they lack their last step: ${unsettled.slice(0, 10).join(", ")}${count > 10 ? ` and ${count - 10} more` : ""}.`);
     notify(lines.join(" "), { stays: lines.length > 1 });
   },
-  rewind({ to, dependents, frozen_until: frozen }) {
+  rewind({ to, dependents, frozen_until: frozen, expired_until: expired }) {
     const others = dependents.length ? `, and with it ${dependents.join(", ")}` : "";
-    notify(`Rewound to ${wallClock(to)}${others}.${frozen ? ` Buckets frozen until ${wallClock(frozen)} are kept.` : ""}`);
+    const lines = [`Rewound to ${wallClock(to)}${others}.`];
+    if (frozen) lines.push(`Buckets frozen until ${wallClock(frozen)} are kept.`);
+    if (expired) lines.push(`Buckets before ${wallClock(expired)} are kept where the source has expired.`);
+    notify(lines.join(" "), { stays: lines.length > 1 });
   },
 };
 
