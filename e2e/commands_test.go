@@ -95,6 +95,9 @@ func TestExitStatusTellsAWrongCallFromAFailure(t *testing.T) {
 			"query boilers --time-zone Mars":            "IANA name",
 			"query boilers --from 2024-02 --to 2024-01": "give a later one",
 			"calendar boilers_daily --month 2024-13":    "Write it as",
+			"rollup rewind boilers_daily --to 2204":     "Give an earlier --to",
+			"import good.csv boilers":                   "Name the archive first",
+			"archive delete .. --yes":                   "nothing can be named",
 			"runs list --limit 5000":                    "1000",
 		},
 		1: {
@@ -125,11 +128,12 @@ func TestDeleteAsksFirstAndRollupsFollow(t *testing.T) {
 	day := []string{"delete", "boilers", "--from", "2024-01-02", "--to", "2024-01-03"}
 	require.Contains(t, k.fail(1, day...), "this would delete 2 rows of boilers from 2024-01-02 before 2024-01-03")
 	require.Contains(t, k.run(append(day, "--dry-run")...), "Would delete 2 rows")
-	require.Contains(t, k.fail(2, append(day, "--entity", "", "--yes")...), "the entity is empty")
+	require.Contains(t, k.fail(2, append(day, "--entity", "", "--yes")...), "--entity is empty")
 	require.Contains(t, k.fail(2, "delete", "boilers_monthly", "--yes"), `Delete them from the archive "boilers"`)
+	require.Equal(t, http.StatusBadRequest, k.request(http.MethodPost, "/v1/archives/boilers/delete", `{"entities": [""]}`, "Content-Type: application/json").status)
 	require.EqualValues(t, 7, k.total("", "gas", "boilers"))
 
-	require.Contains(t, k.run(append(day, "--entity", "b", "--yes")...), "Deleted 1 row")
+	require.Contains(t, k.run(append(day, "--entity", "b", "--yes")...), `Deleted 1 row of boilers for "b"`)
 	k.run("sync")
 	require.Equal(t, "time,entity,gas_sum\n2024-01-01T00:00:00+01:00,a,3\n", k.run("query", "boilers_monthly", "--stored", "--format", "csv"))
 }
@@ -251,6 +255,7 @@ func TestExpiredRowsAreHeldAndRestored(t *testing.T) {
 	k.run("sync")
 	k.run("job", "run", "retention")
 	require.Zero(t, k.total("", "gas", "boilers"))
+	require.Regexp(t, "have expired.*\n.*boilers_daily still has.*\n`kalends archive restore boilers --from 2024-01-01 --to 2024-01-03`", k.try("query", "boilers").stderr)
 	require.Contains(t, k.run("archive", "restore", "boilers", "--from", "2024-01", "--to", "2024-02"), "Restored 4 rows")
 	require.EqualValues(t, 15, k.total("", "gas", "boilers"))
 
@@ -290,4 +295,7 @@ func TestQueryOverHTTP(t *testing.T) {
 	result := k.try("query", "boilers", "--points", "2", "--format", "csv")
 	require.Contains(t, result.stderr, "Read boilers_daily")
 	require.Contains(t, result.stdout, "time,entity,gas_sum\n")
+	for _, format := range []string{"table", "csv", "json", "parquet"} {
+		require.Contains(t, k.try("query", "boilers", "--from", "2025", "--format", format).stderr, "has rows from 2024-01-01 to 2024-01-02", format)
+	}
 }

@@ -79,7 +79,11 @@ func (c *Client) request(ctx context.Context, route Route, in any) (*http.Reques
 		}
 		body = Upload{Content: bytes.NewReader(encoded), ContentType: "application/json"}
 	}
-	req, err := http.NewRequestWithContext(ctx, route.Method, strings.TrimRight(c.URL, "/")+target(route.Path, fields), body.Content)
+	where, err := target(route.Path, fields)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, route.Method, strings.TrimRight(c.URL, "/")+where, body.Content)
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +101,16 @@ func (c *Client) request(ctx context.Context, route Route, in any) (*http.Reques
 }
 
 // target fills a path and its query from the tagged fields of an In, leaving out those that are zero.
-func target(path string, in reflect.Value) string {
+func target(path string, in reflect.Value) (string, error) {
 	query := url.Values{}
 	for _, field := range reflect.VisibleFields(in.Type()) {
 		value := in.FieldByIndex(field.Index)
 		if name := field.Tag.Get("path"); name != "" {
-			path = strings.Replace(path, "{"+name+"}", url.PathEscape(fmt.Sprint(value)), 1)
+			segment := fmt.Sprint(value)
+			if segment == "" || segment == "." || segment == ".." { // the server would tidy the path into another route's
+				return "", fault.Invalid.Errorf("nothing can be named %q. `kalends status` lists the names", segment)
+			}
+			path = strings.Replace(path, "{"+name+"}", url.PathEscape(segment), 1)
 		}
 		name, explode := strings.CutSuffix(field.Tag.Get("query"), ",explode")
 		if name == "" || value.IsZero() {
@@ -120,7 +128,7 @@ func target(path string, in reflect.Value) string {
 		}
 	}
 	if len(query) == 0 {
-		return path
+		return path, nil
 	}
-	return path + "?" + query.Encode()
+	return path + "?" + query.Encode(), nil
 }

@@ -49,7 +49,7 @@ func ProblemOf(err error) *Problem {
 		return ProblemOf(fault.Overloaded.Errorf("PostgreSQL is not available, or went away during this request, which took effect either whole or not at all. "+
 			"Try again when it is back: %w", err))
 	default:
-		return NewProblem(http.StatusInternalServerError, err.Error())
+		return NewProblem(http.StatusInternalServerError, err.Error()+"\nThe server did not expect this. Try again, and see its log if the error stays")
 	}
 }
 

@@ -29,7 +29,7 @@ type Temporal struct {
 func (t Temporal) options() (options client.Options, err error) {
 	if !t.embedded {
 		if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
-			return options, fmt.Errorf("read Temporal's settings: %w", err)
+			return options, fmt.Errorf("read Temporal's settings: %w. Check the TEMPORAL_ variables and temporal.toml", err)
 		}
 	}
 	options.HostPort = cmp.Or(t.Address, options.HostPort, client.DefaultHostPort)
@@ -47,7 +47,7 @@ func newTemporalClient(lifecycle fx.Lifecycle, options client.Options, installat
 	options.Logger = sdkLogger{log}
 	temporal, err := client.NewLazyClient(options)
 	if err != nil {
-		return nil, fmt.Errorf("set up the Temporal client: %w", err)
+		return nil, fmt.Errorf("set up the Temporal client: %w. Check the TEMPORAL_ variables and temporal.toml", err)
 	}
 	lifecycle.Append(fx.StopHook(temporal.Close))
 	return temporal, nil

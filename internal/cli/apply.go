@@ -37,7 +37,7 @@ A directory is read as a DP³ configuration directory, with its kalends.yml if i
 			return apply(cmd, client(), application)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "a YAML file, a directory, or - for standard input; repeatable")
+	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "the `path` of a YAML file or a directory, or - for standard input; repeatable")
 	cmd.Flags().BoolVar(&application.DryRun, "dry-run", false, "show the difference and change nothing")
 	yesFlag(cmd)
 	jsonFlag(cmd)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/chrono"
@@ -27,6 +28,36 @@ func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
 		}
 		return fmt.Errorf("%s takes %s, and got %s", cmd.CommandPath(), cmp.Or(takes, "only flags"), got)
 	}
+}
+
+// noUnknownCommand refuses what follows a command that only has subcommands.
+func noUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || !cmd.HasSubCommands() {
+		return nil
+	}
+	advice := ""
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		advice = fmt.Sprintf(". Did you mean %q?", near[0])
+	}
+	return fmt.Errorf("unknown command %q for %q%s", args[0], cmd.CommandPath(), advice)
+}
+
+// refuseEmpty refuses what an unset shell variable leaves, since it would be taken for no filter or for a default.
+// An empty setting is allowed, as the way to override its variable.
+func refuseEmpty(cmd *cobra.Command, args []string) (err error) {
+	if slices.Contains(args, "") {
+		return wrongCall("an argument is empty. Give it a value, or leave it out")
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		empty := flag.Value.String() == ""
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			empty = len(list.GetSlice()) == 0 || flag.Value.Type() == "stringArray" && slices.Contains(list.GetSlice(), "")
+		}
+		if empty && flag.Annotations[variableKey] == nil {
+			err = wrongCall("--%s is empty. Give it a value, or leave it out", flag.Name)
+		}
+	})
+	return err
 }
 
 // completeNames completes the names of one kind, or for "" of both.
@@ -63,8 +94,8 @@ func timeFlag(cmd *cobra.Command, text *string, name, usage string) {
 }
 
 const (
-	fromUsage = "start: RFC 3339, a date, a month, now or -7d, in the target's time zone"
-	toUsage   = "end, which is exclusive"
+	fromUsage = "the start: RFC 3339, a date, a month, now or -7d, in the target's time zone"
+	toUsage   = "the end, which is exclusive"
 )
 
 // rangeFlags adds --from and --to.

@@ -20,8 +20,8 @@ func calendarCommand() *cobra.Command {
 		Use:   "calendar PIPELINE",
 		Short: "Draw what is done, live, failed and open in a rollup or a job",
 		Example: `  kalends calendar meters_daily --month 2024-03
-  kalends calendar meters_15m --month 2024-03-31
-  kalends calendar meters_15m --year 2024`,
+  kalends calendar meters_hourly --month 2024-03-31
+  kalends calendar meters_hourly --year 2024`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			sheet := api.SheetInput{Name: args[0], View: calendar.Coverage}
@@ -50,8 +50,8 @@ func calendarCommand() *cobra.Command {
 			return show(cmd, page, pen.page)
 		},
 	}
-	cmd.Flags().StringVar(&period, "month", "", "a month; or a day of an hourly pipeline, or a year of a monthly one (default: today's)")
-	cmd.Flags().StringVar(&year, "year", "", "draw each day of this year")
+	cmd.Flags().StringVar(&period, "month", "", "the `period`: a month, a day of an hourly pipeline, or a year of a monthly one (default today's)")
+	cmd.Flags().StringVar(&year, "year", "", "draw each day of this `year`")
 	cmd.MarkFlagsMutuallyExclusive("month", "year")
 	jsonFlag(cmd)
 	return cmd

@@ -38,7 +38,7 @@ This changes nothing, and exits with 1 on damage or a difference.`,
 			if err := show(cmd, results, writeChecked); err != nil || len(failed) == 0 {
 				return err
 			}
-			return fmt.Errorf("the check found faults in %s", strings.Join(failed, ", "))
+			return fmt.Errorf("the check found faults in %s. Its report says how to mend them", strings.Join(failed, ", "))
 		},
 	}
 	jsonFlag(cmd)

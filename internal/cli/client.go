@@ -51,6 +51,9 @@ func confirm(cmd *cobra.Command, what string) error {
 
 // isTerminal takes a command's input or output.
 func isTerminal(stream any) bool {
+	if results, ok := stream.(*output); ok {
+		stream = results.Writer
+	}
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) // a descriptor is small
 }

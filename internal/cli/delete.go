@@ -42,7 +42,7 @@ func erase(cmd *cobra.Command, name string, erasure ops.Erasure) error {
 		if err != nil {
 			return err
 		}
-		if err := confirm(cmd, "delete "+describeErased(name, preview)); err != nil {
+		if err := confirm(cmd, "delete "+describeErased(name, erasure, preview)); err != nil {
 			return err
 		}
 	}
@@ -52,15 +52,18 @@ func erase(cmd *cobra.Command, name string, erasure ops.Erasure) error {
 	}
 	return show(cmd, erased, func(w io.Writer, erased ops.Erased) {
 		if erasure.DryRun {
-			fmt.Fprintf(w, "Would delete %s. This was a dry run.\n", describeErased(name, erased))
+			fmt.Fprintf(w, "Would delete %s. This was a dry run.\n", describeErased(name, erasure, erased))
 		} else {
-			fmt.Fprintf(w, "Deleted %s.\n", describeErased(name, erased))
+			fmt.Fprintf(w, "Deleted %s.\n", describeErased(name, erasure, erased))
 		}
 	})
 }
 
-func describeErased(name string, erased ops.Erased) string {
+func describeErased(name string, erasure ops.Erasure, erased ops.Erased) string {
 	text := phrase.Count(erased.Rows, "row") + " of " + name
+	if len(erasure.Entities) > 0 {
+		text += " for " + quoted(erasure.Entities, ", ")
+	}
 	if erased.From != nil {
 		text += " from " + phrase.Moment(erased.From)
 	}

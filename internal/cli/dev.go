@@ -51,10 +51,10 @@ Given a database URL or a Temporal address, dev uses that server in place of its
 			return app.Dev(cmd.Context(), dev.settings.Settings, app.DevOptions{Dir: dev.dir, Prepare: dev.prepare, Ready: dev.ready}, log)
 		},
 	}
-	dev.cmd.Flags().StringVar(&dev.dir, "dir", ".kalends", "where the state is kept")
-	dev.cmd.Flags().StringArrayVarP(&dev.paths, "file", "f", nil, "a configuration file or directory to apply at the start")
+	dev.cmd.Flags().StringVar(&dev.dir, "dir", ".kalends", "the `directory` in which the state is kept")
+	dev.cmd.Flags().StringArrayVarP(&dev.paths, "file", "f", nil, "the `path` of a configuration file or directory to apply at the start; repeatable")
 	dev.cmd.Flags().BoolVar(&dev.withDemo, "demo", false, "load two years of made-up meter data, roll it up, and keep feeding it")
-	yesFlag(dev.cmd)
+	dev.cmd.Flags().BoolP("yes", "y", false, "apply --file without asking, even where that deletes data")
 	dev.settings.flags(dev.cmd, defaultListen, "address of the API and the pages; port 0 picks a free one")
 	return dev.cmd
 }

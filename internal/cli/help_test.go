@@ -2,6 +2,12 @@ package cli
 
 import (
 	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,13 +57,72 @@ func TestWrongCallsNeedNoServer(t *testing.T) {
 		"rollup freeze m":                 "--until",
 		"rollup rewind m":                 "--to",
 		"rollup melt m":                   "unknown command",
-		"status --max-lag soon":           "--max-lag",
+		"rollup lst":                      `Did you mean "list"?`,
+		"quer m":                          "\tquery",
+		"help nope":                       `unknown command "nope"`,
+		"help rollup melt":                `unknown command "melt"`,
+		"completion dos":                  `unknown command "dos"`,
+		"import m f --entity=":            "--entity is empty",
+		"import m f --label-column a --label-column=": "--label-column is empty",
+		"query m --columns=":                          "--columns is empty",
+		"serve --listen 8470":                         "Write it as HOST:PORT",
+		"status":                                      "KALENDS_URL is not a web address",
+		"status --max-lag soon":                       "--max-lag",
 	} {
 		var stdout, stderr bytes.Buffer
 		assert.Equal(t, statusWrongCall, Run(t.Context(), strings.Fields(call), strings.NewReader(""), &stdout, &stderr), call)
 		assert.Contains(t, stderr.String(), want, call)
 		assert.Empty(t, stdout.String(), call)
 	}
+}
+
+func TestAnEmptyNameIsNotTakenForAll(t *testing.T) {
+	t.Setenv("KALENDS_URL", "unused")
+	var stderr bytes.Buffer
+	require.Equal(t, statusWrongCall, Run(t.Context(), []string{"sync", ""}, nil, io.Discard, &stderr))
+	require.Contains(t, stderr.String(), "an argument is empty")
+}
+
+func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
+	reader, closed := io.Pipe()
+	require.NoError(t, reader.Close())
+	var stderr bytes.Buffer
+	require.Equal(t, statusFailed, Run(t.Context(), []string{"version"}, nil, closed, &stderr))
+	require.Contains(t, stderr.String(), "output is incomplete")
+}
+
+// Messages, pages and docs name commands in backticks, as the next step.
+func TestCommandsNamedInTextsExist(t *testing.T) {
+	mention, flag := regexp.MustCompile("`kalends ([a-z][^`\"\n]*)[`\"]"), regexp.MustCompile(` --([a-z-]+)`)
+	found := 0
+	require.NoError(t, filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "../.." && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
+		case strings.HasSuffix(path, "_test.go") || !slices.Contains([]string{".go", ".md", ".sql"}, filepath.Ext(path)):
+			return nil
+		}
+		text, err := os.ReadFile(path)
+		for _, call := range mention.FindAllStringSubmatch(string(text), -1) {
+			found++
+			root := newRoot()
+			root.InitDefaultCompletionCmd()
+			cmd, rest, err := root.Find(strings.Fields(call[1]))
+			if !assert.NoError(t, err, "%s: %s", path, call[0]) {
+				continue
+			}
+			if cmd.HasSubCommands() && len(rest) > 0 {
+				assert.NotRegexp(t, "^[a-z]", rest[0], "%s: %s", path, call[0])
+			}
+			for _, name := range flag.FindAllStringSubmatch(call[1], -1) {
+				assert.True(t, name[1] == "help" || cmd.Flag(name[1]) != nil, "%s: %s", path, call[0])
+			}
+		}
+		return err
+	}))
+	require.Greater(t, found, 50)
 }
 
 func TestTableAlignsWideTextAndHidesControls(t *testing.T) {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -44,8 +46,8 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 	f.StringArrayVar(&request.TimeColumns, "time-column", nil, "the `HEADER` of the time; twice for a date and a time of day")
 	f.StringVar(&request.TimeFormat, "time-format", "", "a strftime `PATTERN`, or unix, unix_ms, unix_us, unix_ns or excel")
 	f.StringVar(&request.TimeZone, "time-zone", "", "the `ZONE` of stamps without an offset (default: the archive's)")
-	f.StringVar(&request.RepeatedHour, "repeated-hour", "", "`first|second` pass through autumn's repeated hour, where row order does not tell")
-	f.StringVar(&request.Stamp, "stamp", "", "whether a stamp marks the `start|end` of its interval")
+	f.StringVar(&request.RepeatedHour, "repeated-hour", "", "which `PASS` through autumn's repeated hour is meant, where row order does not tell: first or second")
+	f.StringVar(&request.Stamp, "stamp", "", "which `EDGE` of its interval a stamp marks: start or end")
 	f.StringVar(&request.Interval, "interval", "", "with --stamp end: the interval's `LENGTH`, such as 15m, day or month")
 	f.StringVar(&request.Entity, "entity", "", "the `KEY` of every row's entity")
 	f.StringVar(&request.EntityColumn, "entity-column", "", "the `HEADER` of the entity (default: entity, if there is one)")
@@ -55,7 +57,7 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 	f.StringVar(&request.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or tab or space")
 	f.StringVar(&request.Decimal, "decimal", "", "the decimal `MARK`: . or ,")
 	f.StringVar(&request.Encoding, "encoding", "", "the `NAME` of the encoding, such as windows-1252 (default: UTF-8, or what a byte-order mark says)")
-	f.StringVar(&request.OnDuplicate, "on-duplicate", "", "`error|last`: what two values for one entity, time and column mean (default error)")
+	f.StringVar(&request.OnDuplicate, "on-duplicate", "", "the `RULE` for two values of one entity, time and column: error (the default) or last")
 	f.BoolVar(&request.SkipExpired, "skip-expired", false, "leave out the rows that retention forbids, and count them")
 	jsonFlag(cmd)
 	return cmd
@@ -63,7 +65,9 @@ one again changes nothing. The archive's import: block holds defaults for the fl
 
 func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) error {
 	for _, path := range paths {
-		if err := checkInput(path); err != nil {
+		if err := checkInput(path); errors.Is(err, os.ErrNotExist) && checkInput(request.Archive) == nil {
+			return wrongCall("%s is a file, and %s is not. Name the archive first, and then the files", request.Archive, path)
+		} else if err != nil {
 			return fmt.Errorf("%w. Nothing was imported", err)
 		}
 	}
@@ -105,81 +109,4 @@ func importFile(cmd *cobra.Command, request ops.ImportRequest, path string) (ops
 		content = io.TeeReader(content, bar)
 	}
 	return api.ImportRoute.Call(cmd.Context(), client(), api.ImportInput{ImportRequest: request, Upload: api.Upload{Content: content, Size: size}})
-}
-
-// describeReading says how a file was read. Files of one kind give the same text.
-func describeReading(r ingest.Reading) string {
-	t := newTable()
-	t.add("format", r.Format+map[string]string{".": ", decimal point", ",": ", decimal comma"}[r.Decimal])
-	when := quoted(r.TimeColumns, " and ")
-	for _, detail := range [][2]string{{", ", r.TimeFormat}, {", on the clock of ", r.TimeZone}, {", at the end of each ", r.Interval}} {
-		if detail[1] != "" {
-			when += detail[0] + detail[1]
-		}
-	}
-	t.add("time", when)
-	if r.EntityColumn != "" {
-		t.add("entity", fmt.Sprintf("%q", r.EntityColumn))
-	} else {
-		t.add("entity", r.Entity+" for every row")
-	}
-	if len(r.Labels) > 0 {
-		t.add("labels", strings.Join(r.Labels, ", "))
-	}
-	heading := "columns"
-	for _, c := range r.Columns {
-		kind := string(c.Type)
-		if c.New {
-			kind += ", new"
-		}
-		t.add(heading, fmt.Sprintf("%q → %s (%s)", c.Header, c.Name, kind))
-		heading = ""
-	}
-	if len(r.Ignored) > 0 {
-		t.add("ignored", quoted(r.Ignored, ", ")+": no such column. Use --column 'HEADER=column', or --create")
-	}
-	var text strings.Builder
-	t.write(&text)
-	return text.String()
-}
-
-func quoted(names []string, separator string) string {
-	parts := make([]string, len(names))
-	for i, name := range names {
-		parts[i] = fmt.Sprintf("%q", name)
-	}
-	return strings.Join(parts, separator)
-}
-
-func describeImport(request ops.ImportRequest, file string, result ops.Imported, took time.Duration) string {
-	verb, target := "imported", request.Archive
-	if request.DryRun {
-		verb = "would import"
-	}
-	if result.Created {
-		target = "the new archive " + target
-	}
-	text := fmt.Sprintf("%s: %s %s into %s", file, verb, phrase.Count(result.Rows, "row"), target)
-	if result.First != nil {
-		text += fmt.Sprintf(", from %s to %s", phrase.Moment(result.First), phrase.Moment(result.Last))
-	}
-	if took >= time.Second {
-		text += fmt.Sprintf(", in %.1fs", took.Seconds())
-	}
-	var left []string
-	for _, part := range []struct {
-		n    int64
-		noun string
-	}{
-		{result.Reading.Rows - result.Rows - result.Expired, "repeated row"}, {result.Expired, "expired row"},
-		{result.Reading.Empty, "empty row"}, {result.Reading.Skipped, "title, unit or footer line"},
-	} {
-		if part.n > 0 {
-			left = append(left, phrase.Count(part.n, part.noun))
-		}
-	}
-	if len(left) > 0 {
-		text += ". Left out: " + strings.Join(left, "; ")
-	}
-	return text + "."
 }

@@ -31,7 +31,7 @@ count changes nothing. fill sets the markers, and is safe on a running system. A
 			return show(cmd, unmarked, func(w io.Writer, unmarked []history.Unmarked) { writeUnmarked(w, repair.Mode, unmarked) })
 		},
 	}
-	cmd.Flags().StringArrayVar(&repair.EntityTypes, "entity-type", nil, "only this entity type; repeatable")
+	cmd.Flags().StringArrayVar(&repair.EntityTypes, "entity-type", nil, "only this entity `type`; repeatable")
 	jsonFlag(cmd)
 	return cmd
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +11,18 @@ import (
 	"github.com/rivo/uniseg"
 	"github.com/spf13/cobra"
 )
+
+// output is standard output. It remembers a failed write, so that those who print need not check each.
+type output struct {
+	io.Writer
+	err error
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	n, err := o.Writer.Write(p)
+	o.err = cmp.Or(o.err, err)
+	return n, err
+}
 
 // jsonFlag adds --json, which show reads.
 func jsonFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON") }
@@ -55,10 +68,12 @@ func newTable(headings ...string) *table {
 	return t
 }
 
+var oneLine = strings.NewReplacer("\n", " ", "\t", " ")
+
 func (t *table) add(cells ...string) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		row[i] = printable(strings.ReplaceAll(cell, "\n", " "))
+		row[i] = printable(oneLine.Replace(cell))
 	}
 	t.rows = append(t.rows, row)
 }
@@ -87,7 +102,7 @@ func (t *table) write(w io.Writer) {
 // printable keeps stored text from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -17,11 +17,12 @@ func queryCommand() *cobra.Command {
 		Use:   "query NAME",
 		Short: "Read the rows of an archive or rollup",
 		Long: `Read rows, by entity and then time. The answer is never stale: buckets that are open, or that a late row
-has changed, are computed as they are read. A bucket is listed if it starts in the range.`,
+has changed, are computed as they are read. A bucket is listed if it starts in the range.
+If rows of the range have expired, or there are none, a note on standard error says so.`,
 		Example: `  kalends query meters_daily --from 2024-03 --to 2024-04 --entity farmhouse
   kalends query meters --bucket month --agg avg,max --columns power
   kalends query meters_daily --group-by city --columns energy_increase
-  kalends query meters --from -7d --points 100 --fill null --format csv`,
+  kalends query meters --from -7d --points 100 --format csv`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeNames(""),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -69,7 +70,7 @@ func runQuery(cmd *cobra.Command, in api.QueryInput) error {
 	}
 	if _, err = io.Copy(cmd.OutOrStdout(), response.Body); err != nil {
 		note(cmd, "")
-		return errors.Join(err, errors.New("the output is incomplete"))
+		return fmt.Errorf("%w\nThe output is incomplete: do not use it", err)
 	}
 	return nil
 }

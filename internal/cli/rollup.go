@@ -13,7 +13,7 @@ import (
 )
 
 func rollupCommand() *cobra.Command {
-	return kindCommand(ops.Rollup, "List, show, pause, freeze, rewind and delete rollups",
+	return kindCommand(ops.Rollup, "List, show, disable, freeze, rewind and delete rollups",
 		switchCommand("activate", "Start a rollup, or resume one that is disabled or failed", api.ActivateRoute,
 			"%s is active. It catches up from the next tick; `kalends sync %[1]s` starts now and waits."),
 		switchCommand("disable", "Stop computing a rollup until it is activated", api.DisableRoute,

@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kalends/kalends/internal/api"
 	"github.com/kalends/kalends/internal/fault"
 )
 
@@ -30,8 +32,13 @@ const (
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "kalends",
-		Short:         "Rollups, history and backfills for time series on plain PostgreSQL",
+		Use:   "kalends",
+		Short: "Rollups, history and backfills for time series on plain PostgreSQL",
+		Long: `Rollups, history and backfills for time series on plain PostgreSQL.
+
+Start with "kalends dev --demo". Commands that run no process call the server at KALENDS_URL
+(default ` + api.DefaultURL + `), with KALENDS_TOKEN if it needs one.
+The exit status is 0, 1 for a failure, or 2 for a wrong call.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -71,12 +78,19 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	root.SetOut(stdout)
+	results := &output{Writer: stdout}
+	root.SetOut(results)
 	root.SetErr(stderr)
+	// cobra would add these two only after they could be prepared.
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	var began bool
 	prepare(root, &began)
 
 	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil && results.err != nil {
+		began, err = true, fmt.Errorf("the command worked, but its output is incomplete (%w). Check where that goes", results.err)
+	}
 	switch {
 	case err == nil:
 		return statusOK
@@ -93,19 +107,28 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 // prepare makes every command note that it began, since any error before that is cobra refusing the call.
-// It also makes an unknown subcommand an error, where cobra would print help and succeed.
+// It also makes an unknown subcommand or help topic an error, where cobra would print help and succeed.
 func prepare(cmd *cobra.Command, began *bool) {
 	if cmd.Args != nil {
 		cmd.Args = explainArgs(cmd.Args)
 	}
-	if run := cmd.RunE; run != nil {
+	switch run := cmd.RunE; {
+	case run != nil:
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, args); err != nil {
+				return err
+			}
 			*began = true
 			return run(cmd, args)
 		}
-	} else if cmd.HasParent() && cmd.HasSubCommands() {
-		cmd.Args = cobra.NoArgs
+	case cmd.HasParent() && cmd.HasSubCommands():
+		cmd.Args, cmd.SuggestionsMinimumDistance = noUnknownCommand, 2
 		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	case cmd.Name() == "help":
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			topic, rest, _ := cmd.Root().Find(args) // what it cannot find is in rest
+			return noUnknownCommand(topic, rest)
+		}
 	}
 	for _, sub := range cmd.Commands() {
 		prepare(sub, began)

@@ -44,9 +44,9 @@ func runsListCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&filter.Live, "live", false, "only runs that have not ended")
-	cmd.Flags().StringVar(&filter.Cell, "cell", "", "only runs over this hour, day, month or year")
-	cmd.Flags().Int64Var(&filter.Before, "before", 0, "only runs with a lower id")
-	cmd.Flags().Int32Var(&filter.Limit, "limit", 50, "at most this many, up to 1000")
+	cmd.Flags().StringVar(&filter.Cell, "cell", "", "only runs over this `period`: an hour, day, month or year")
+	cmd.Flags().Int64Var(&filter.Before, "before", 0, "only runs with a lower `id`")
+	cmd.Flags().Int32Var(&filter.Limit, "limit", 50, "at most `N` runs, up to 1000")
 	jsonFlag(cmd)
 	return cmd
 }
@@ -169,9 +169,9 @@ func awaitRun(cmd *cobra.Command, run ops.Run) error {
 	case calendar.Succeeded:
 		return nil
 	case calendar.Cancelled:
-		return fmt.Errorf("run %d was cancelled", run.ID)
+		return fmt.Errorf("run %d was cancelled. What it stored stays; start it again for the rest", run.ID)
 	default:
-		return fmt.Errorf("run %d failed: %s", run.ID, printable(run.Error))
+		return fmt.Errorf("run %d failed: %s\n`kalends runs show %[1]d` has the details", run.ID, run.Error)
 	}
 }
 

@@ -36,7 +36,7 @@ If the counter cannot be read, this prints "unknown" and exits with 1; that neve
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&in.Model, "model", "", "count only the writes to this model's definitions")
+	cmd.Flags().StringVar(&in.Model, "model", "", "count only the writes to the definitions of this `model`")
 	return cmd
 }
 

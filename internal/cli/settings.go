@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"regexp"
 	"strings"
@@ -97,9 +98,12 @@ func (s *processSettings) load(cmd *cobra.Command) (*slog.Logger, error) {
 	if err := readVariables(cmd); err != nil {
 		return nil, err
 	}
+	_, _, notAddress := net.SplitHostPort(s.HTTP.Listen)
 	switch {
+	case s.HTTP.Listen != "" && notAddress != nil:
+		return nil, wrongCall("cannot listen on %q. Write it as HOST:PORT, such as %s", s.HTTP.Listen, defaultListen)
 	case s.Temporal.Tick < time.Second:
-		return nil, wrongCall("the tick is %s, and Temporal's schedules need 1s or more", s.Temporal.Tick)
+		return nil, wrongCall("the tick is %s, and Temporal's schedules need 1s or more. Give a longer --tick", s.Temporal.Tick)
 	case !taskQueueName.MatchString(s.Temporal.TaskQueue):
 		return nil, wrongCall("task queue %q: use up to 100 letters, digits, dots, dashes and underscores", s.Temporal.TaskQueue)
 	case strings.Contains(s.Temporal.Address, "://") && !strings.HasPrefix(s.Temporal.Address, "dns:"):

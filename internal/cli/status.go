@@ -45,7 +45,8 @@ taken in, and the lag is how long the oldest of them has waited.`,
 			if err := show(cmd, status, write); err != nil || !check || len(status.Problems) == 0 {
 				return err
 			}
-			return fmt.Errorf("%s: %s %s", phrase.Count(len(status.Problems), "problem"), status.Problems[0].Name, status.Problems[0].Cause)
+			first := status.Problems[0]
+			return fmt.Errorf("%s: %s %s\n%s", phrase.Count(len(status.Problems), "problem"), first.Name, first.Cause, first.Advice)
 		},
 	}
 	cmd.Flags().BoolVar(&check, "check", false, "exit with 1 if anything has failed or is overdue")

@@ -93,12 +93,12 @@ func awaitTurn(ctx context.Context) (done func()) {
 // claim takes the directory's lock, which the system releases however this process ends.
 func (s *Stack) claim() error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return err
+		return fmt.Errorf("%w. Give --dir a directory that you may write to", err)
 	}
 	lock := flock.New(s.path("lock"))
 	locked, err := lock.TryLock()
 	if err != nil {
-		return err
+		return fmt.Errorf("%w. Give --dir a directory that you may write to", err)
 	}
 	if !locked {
 		return fault.Conflict.Errorf("another `kalends dev` is using %s. Stop it, or give this one its own --dir", s.dir)

@@ -53,7 +53,7 @@ func (e *Eraser) Erase(ctx context.Context, name string, erasure Erasure) (Erase
 	}
 	for _, entity := range erasure.Entities {
 		if err := archive.CheckEntity(entity); err != nil {
-			return Erased{}, fault.Invalid.Errorf("%w. Nothing was deleted", err)
+			return Erased{}, fault.Invalid.Errorf("%w. Name another, or none for all. Nothing was deleted", err)
 		}
 	}
 	region := frame.RegionOf(erasure.Entities, span)

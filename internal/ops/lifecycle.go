@@ -7,6 +7,7 @@ import (
 
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/schema"
 	"github.com/kalends/kalends/starter"
@@ -88,6 +89,9 @@ func (l *Lifecycle) Rewind(ctx context.Context, name, to string) (Rewound, error
 		return Rewound{}, err
 	}
 	boundary := a.Rollup.Grid.Of(t)
+	if boundary.From > l.clock() {
+		return Rewound{}, fault.Invalid.Errorf("%s is in the future, so there is nothing to compute again. Give an earlier --to", t.Format(a.Zone))
+	}
 	rewound := Rewound{To: boundary.From.In(a.Zone), Dependents: above(a, []string{})}
 	if a.Rollup.FrozenUntil >= boundary.To {
 		rewound.FrozenUntil = Local(a.Rollup.FrozenUntil, a.Zone)

@@ -25,7 +25,7 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) error {
 		return fmt.Errorf("migrate: %w", err)
 	}
 	if major < OldestVersion {
-		return fmt.Errorf("the server is PostgreSQL %d, and kalends needs %d or newer", major, OldestVersion)
+		return fmt.Errorf("the server is PostgreSQL %d, and kalends needs %d or newer. Upgrade it, or name another in KALENDS_DATABASE_URL", major, OldestVersion)
 	}
 	// Waiters poll. Blocked in the lock, they could take every connection of a pooler
 	// and leave none for the process that migrates.

@@ -35,7 +35,7 @@ var versionLine = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 func Find(ctx context.Context, major string) (string, error) {
 	if bin := os.Getenv("KALENDS_PG_BIN"); bin != "" {
 		if err := fits(ctx, bin, major); err != nil {
-			return "", fmt.Errorf("KALENDS_PG_BIN: %w", err)
+			return "", fmt.Errorf("KALENDS_PG_BIN: %w. Set it to the folder of a fitting initdb and postgres, or unset it", err)
 		}
 		return filepath.Abs(bin)
 	}
