@@ -31,6 +31,8 @@ type Firing struct {
 	Origin
 	Job job.Name
 	job.Options
+	// Due is the time for which a schedule fired. A worker may take it up much later.
+	Due chrono.Time
 }
 
 // OpenJob records a job's run, and returns when it began. It returns nil, and records nothing,
@@ -41,7 +43,7 @@ func (j *Jobs) OpenJob(ctx context.Context, f Firing) (*chrono.Time, error) {
 		return nil, err
 	}
 	now := j.clock()
-	if f.Trigger == calendar.BySchedule && p.Schedule != nil && !p.Schedule.InWeek(now) {
+	if f.Trigger == calendar.BySchedule && p.Schedule != nil && !p.Schedule.InWeek(cmp.Or(f.Due, now)) {
 		return nil, nil
 	}
 	_, err = j.runs.Begin(ctx, p.JobStart(f.Workflow, f.Trigger, f.DryRun, now))

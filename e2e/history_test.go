@@ -37,6 +37,9 @@ func TestTheNetworkExample(t *testing.T) {
 	datapoints, err := os.ReadFile(filepath.Join(example, "datapoints.json"))
 	require.NoError(t, err)
 	require.Contains(t, k.try("apply", "-f", example).stderr, "history.aggregation fires next at")
+	within := k.with()
+	within.dir = filepath.Join(example, "db_entities")
+	require.Contains(t, within.run("apply", "-f", "host.yml"), "Nothing to change")
 	k.postDatapoints(string(datapoints))
 	k.run("job", "run", "aggregation")
 	require.JSONEq(t, `[{"t1": "2025-03-01T10:00:00Z", "t2": "2025-03-01T10:40:00Z", "v": "linux", "c": 0.8}]`, k.historyOf("host/192.0.2.10", "os"))
@@ -94,7 +97,12 @@ func TestHistoryJobsFromTheTemporalCLI(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(dir, "dp-log-*.jsonl.gz"))
 	require.NoError(t, err)
 	require.Len(t, files, 1)
-	require.Contains(t, k.run("history", "replay", files[0]), "loaded 1 datapoint")
+	first := k.try("history", "replay", files[0])
+	require.Contains(t, first.stdout, "loaded 1 datapoint")
+	require.Contains(t, first.stderr, "1 datapoint older than max_age")
+	bad := k.file("bad.jsonl", `{"type":"door","id":"front","attr":"state","v":5,"t1":0}`)
+	require.Contains(t, k.fail(1, "history", "replay", bad), "bad.jsonl:1: v: 5 is not a string")
+	require.Contains(t, k.try("history", "replay", "--skip-bad", bad).stderr, "left out 1 bad line")
 	require.Contains(t, k.run("history", "replay", files[0]), "loaded 0 datapoints")
 
 	_, err = k.pool().Exec(t.Context(), "UPDATE kalends.histories SET min_t2 = NULL")
@@ -114,7 +122,8 @@ func TestHistoryJobsFollowTheirSchedules(t *testing.T) {
 	zone, err := time.LoadLocation("Pacific/Kiritimati") // its date is often not UTC's
 	require.NoError(t, err)
 
-	_, farWeek := time.Now().AddDate(0, 6, 0).ISOWeek()
+	then := time.Now().AddDate(0, -6, 0).UTC().Truncate(24 * time.Hour)
+	_, farWeek := then.ISOWeek()
 	k.apply(doors(dir, fmt.Sprintf(`{second: "*", week: %d}`, farWeek)))
 	testkit.Eventually(t, "a firing in another week", func() bool {
 		query := fmt.Sprintf("TaskQueue = '%s' AND WorkflowType = 'AggregationPass' AND ExecutionStatus = 'Completed'", k.taskQueue)
@@ -122,9 +131,16 @@ func TestHistoryJobsFollowTheirSchedules(t *testing.T) {
 	})
 	require.Equal(t, 2, strings.Count(k.historyOf("door/front", "state"), `"t1"`))
 
+	// The week is that of the firing, however late it is taken up.
+	k.temporal("schedule", "backfill", "--schedule-id", k.taskQueue+"/job/history.aggregation", "--overlap-policy", "AllowAll",
+		"--start-time", then.Format(time.RFC3339), "--end-time", then.Add(time.Second).Format(time.RFC3339))
+	merged := func() bool { return strings.Count(k.historyOf("door/front", "state"), `"t1"`) == 1 }
+	testkit.Eventually(t, "a late firing in the week", merged)
+	k.postDatapoints(doorStates(0))
+
 	// Today and tomorrow, counted from Monday.
 	sunday0 := int(time.Now().In(zone).Weekday())
 	k.apply(doors(dir, fmt.Sprintf(`{second: "*", day_of_week: "%d,%d", timezone: %s}`, (sunday0+6)%7, sunday0, zone)))
-	testkit.Eventually(t, "a scheduled pass", func() bool { return strings.Count(k.historyOf("door/front", "state"), `"t1"`) == 1 })
+	testkit.Eventually(t, "a scheduled pass", merged)
 	k.apply(doors(dir, "{year: 2099}"))
 }

@@ -1,9 +1,11 @@
 package workflows
 
 import (
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/kalends/kalends/activities"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/job"
 )
 
@@ -65,8 +67,14 @@ func Compaction(ctx workflow.Context, in JobInput) (job.Report, error) {
 	return runJob(ctx, job.Compaction, in)
 }
 
+// scheduledStart is set by Temporal on each workflow that a schedule starts.
+var scheduledStart = temporal.NewSearchAttributeKeyTime("TemporalScheduledStartTime")
+
 func runJob(ctx workflow.Context, name job.Name, in JobInput) (report job.Report, err error) {
 	firing := activities.Firing{Origin: origin(ctx), Job: name, Options: job.Options{DryRun: in.DryRun, Urgent: in.Urgent}}
+	if due, scheduled := workflow.GetTypedSearchAttributes(ctx).GetTime(scheduledStart); scheduled {
+		firing.Due = chrono.Of(due)
+	}
 	began, err := ask(ctx, jobs.OpenJob, firing)
 	if err == nil && began != nil {
 		firing.At = *began

@@ -116,5 +116,10 @@ func readConfigFile(cmd *cobra.Command, path string) (config.File, error) {
 	defer file.Close()
 	// One byte past the limit is enough for the server to refuse it.
 	content, err := io.ReadAll(io.LimitReader(file, config.MaxBytes+1))
-	return config.File{Name: filepath.ToSlash(inputName(path)), Content: content}, err
+	name := inputName(path)
+	// DP³'s entity types are known by their directory, so the name must show it.
+	if here, _ := os.Getwd(); path != "-" && filepath.Dir(path) == "." && filepath.Base(here) == "db_entities" {
+		name = filepath.Join("..", "db_entities", path)
+	}
+	return config.File{Name: filepath.ToSlash(name), Content: content}, err
 }

@@ -31,31 +31,36 @@ type Unmarked struct {
 	Markers    int64  `json:"markers"`
 }
 
-// RepairMarkers counts or fills the markers that are missing from histories with entries.
-func (s *Service) RepairMarkers(ctx context.Context, repair Repair) ([]Unmarked, error) {
-	mode, entityTypes := repair.Mode, repair.EntityTypes
-	if mode != Count && mode != Fill {
-		return nil, fault.Invalid.Errorf("the mode cannot be %q. Use count or fill", mode)
+// CheckRepair returns the entity types that a valid repair covers.
+func (s *Service) CheckRepair(ctx context.Context, repair Repair) ([]*dp3.EntityType, error) {
+	if repair.Mode != Count && repair.Mode != Fill {
+		return nil, fault.Invalid.Errorf("the mode cannot be %q. Use count or fill", repair.Mode)
 	}
 	config, err := s.Config(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range entityTypes {
+	for _, id := range repair.EntityTypes {
 		if _, err := config.Type(id); err != nil {
 			return nil, err
 		}
 	}
-	result := []Unmarked{}
-	for _, t := range config.Types() {
-		if len(entityTypes) > 0 && !slices.Contains(entityTypes, t.ID) {
-			continue
-		}
-		unmarked, err := s.repairType(ctx, mode, t)
-		if err != nil {
+	return slices.DeleteFunc(config.Types(), func(t *dp3.EntityType) bool {
+		return len(repair.EntityTypes) > 0 && !slices.Contains(repair.EntityTypes, t.ID)
+	}), nil
+}
+
+// RepairMarkers counts or fills the markers that are missing from histories with entries.
+func (s *Service) RepairMarkers(ctx context.Context, repair Repair) ([]Unmarked, error) {
+	types, err := s.CheckRepair(ctx, repair)
+	if err != nil {
+		return nil, err
+	}
+	result := make([]Unmarked, len(types))
+	for i, t := range types {
+		if result[i], err = s.repairType(ctx, repair.Mode, t); err != nil {
 			return nil, err
 		}
-		result = append(result, unmarked)
 	}
 	return result, nil
 }

@@ -10,14 +10,22 @@ import (
 )
 
 // Markers repairs the markers of entity history.
-type Markers struct{ starter *starter.Starter }
+type Markers struct {
+	history *history.Service
+	starter *starter.Starter
+}
 
 // NewMarkers returns Markers.
-func NewMarkers(starter *starter.Starter) *Markers { return &Markers{starter} }
+func NewMarkers(history *history.Service, starter *starter.Starter) *Markers {
+	return &Markers{history, starter}
+}
 
 // Repair runs RepairMarkers and waits for it, unless no worker turns up.
 func (m *Markers) Repair(ctx context.Context, repair history.Repair) ([]history.Unmarked, error) {
 	const patience = 10 * time.Second
+	if _, err := m.history.CheckRepair(ctx, repair); err != nil {
+		return nil, err
+	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer time.AfterFunc(patience, func() {
