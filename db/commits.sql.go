@@ -121,7 +121,7 @@ func (q *Queries) SumSealedCommits(ctx context.Context, ids []int64) (int64, err
 }
 
 const takeCommits = `-- name: TakeCommits :many
-SELECT a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
+SELECT id::bigint, last_commit::bigint, revision::bigint, sealed_commit::bigint, watched_since::bigint, touched_from::timestamptz, cut::boolean
 FROM kalends.take_commits(
     $1::bigint[], $2::timestamptz[], $3::bigint[],
     $4::bigint[], $5::timestamptz[], $6::timestamptz[], $7::integer[], $8::integer[], $9::integer[],
@@ -154,10 +154,10 @@ type TakeCommitsRow struct {
 	ID           int64
 	LastCommit   int64
 	Revision     int64
-	SealedBefore chrono.Time
 	SealedCommit int64
 	WatchedSince int64
 	TouchedFrom  chrono.Time
+	Cut          bool
 }
 
 func (q *Queries) TakeCommits(ctx context.Context, arg TakeCommitsParams) ([]TakeCommitsRow, error) {
@@ -192,10 +192,10 @@ func (q *Queries) TakeCommits(ctx context.Context, arg TakeCommitsParams) ([]Tak
 			&i.ID,
 			&i.LastCommit,
 			&i.Revision,
-			&i.SealedBefore,
 			&i.SealedCommit,
 			&i.WatchedSince,
 			&i.TouchedFrom,
+			&i.Cut,
 		); err != nil {
 			return nil, err
 		}

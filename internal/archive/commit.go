@@ -9,6 +9,7 @@ import (
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
 	"github.com/kalends/kalends/internal/segment"
 )
 
@@ -37,15 +38,17 @@ func commit(ctx context.Context, q *db.Queries, parcels ...parcel) (map[int64]He
 		if err != nil {
 			return nil, err
 		}
-		if len(locked) == 0 {
-			return nil, deletedError(parcels)
+		if len(locked) == 0 && len(parcels) > 1 {
+			return nil, fault.Overloaded.Errorf("%w. Send it again", fault.NotFound.Errorf("an archive of this write was deleted meanwhile"))
+		} else if len(locked) == 0 {
+			return nil, deletedError(parcels[0].archive)
 		}
 		for _, head := range locked {
 			heads[head.ID] = head
 		}
 		stored = true
 		for i, p := range parcels {
-			if head := heads[p.archive.ID]; params.Touched[i] < head.SealedBefore && params.Checked[i] < head.SealedCommit {
+			if head := heads[p.archive.ID]; head.Cut {
 				if err := p.checkSeals(ctx, q); err != nil {
 					return nil, err
 				}
@@ -61,12 +64,7 @@ func commit(ctx context.Context, q *db.Queries, parcels ...parcel) (map[int64]He
 	return heads, nil
 }
 
-func deletedError(parcels []parcel) error {
-	if len(parcels) > 1 {
-		return fault.Overloaded.Errorf("%w. Send it again", fault.NotFound.Errorf("an archive of this write was deleted meanwhile"))
-	}
-	return fault.NotFound.Errorf("%q was deleted", parcels[0].archive.Name)
-}
+func deletedError(a *schema.Archive) error { return fault.NotFound.Errorf("%q was deleted", a.Name) }
 
 func (p parcel) addTo(c *db.TakeCommitsParams) {
 	id, touched := p.archive.ID, chrono.Max

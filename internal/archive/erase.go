@@ -75,14 +75,23 @@ func (s *Store) rewriting(ctx context.Context, a *schema.Archive, work func(*db.
 }
 
 // erase drops the segments inside the region, and writes those that reach into it again without those rows.
+// A write that commits meanwhile is left whole, though a later page lists it.
 func (s *Store) erase(ctx context.Context, q *db.Queries, r Replacement, result *Replaced) error {
+	head, err := q.GetHead(ctx, r.Archive.ID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return deletedError(r.Archive)
+	} else if err != nil {
+		return err
+	}
 	return s.each(ctx, q, r.Archive, r.Region, func(page []entry) error {
 		edit := s.newEdit(q, r.Archive)
 		var partly []entry
 		for _, e := range page {
-			if e.within(r.Region) {
+			switch {
+			case *e.CommitNo > head.LastCommit:
+			case e.within(r.Region):
 				edit.gone, result.Erased = append(edit.gone, e.ID), result.Erased.Hull(e.span())
-			} else {
+			default:
 				partly = append(partly, e)
 			}
 		}

@@ -331,3 +331,34 @@ func TestAForcedRunCannotStoreWhatItReadAfterACut(t *testing.T) {
 	require.NoError(t, finish())
 	w.expect("hourly", "a 10:00 v_sum=1")
 }
+
+func TestADeleteOverManyPagesLeavesAWriteBesideItWhole(t *testing.T) {
+	w := newWorld(t, hoursAndDays("number", "sum", ""))
+	for i := range 60 {
+		w.write(fmt.Sprintf("m%02d 10:00 v=1", i))
+	}
+	finish := w.gate.Hold(t, "DeleteSegments", func() error {
+		_, err := w.store.Delete(t.Context(), w.archive("raw"), frame.Everything)
+		return err
+	})
+	w.write("a 10:00 v=2", "z 10:00 v=4")
+	require.NoError(t, finish())
+	w.sync()
+	w.expect("hourly", "a 10:00 v_sum=2", "z 10:00 v_sum=4")
+}
+
+func TestAFreshReadFailsIfItsSourceExpiresUnderIt(t *testing.T) {
+	w := newWorld(t, expiring("sum", ""))
+	w.write("a 10:00 v=1")
+	finish := w.gate.Hold(t, "GetSegments", func() error {
+		for _, err := range w.rollups.Read(t.Context(), w.archive("hourly"), frame.Everything, rollup.ReadOptions{}) {
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	w.sync()
+	w.expire("raw")
+	require.ErrorIs(t, finish(), fault.Overloaded)
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/kalends/kalends/internal/aggregate"
 	"github.com/kalends/kalends/internal/bucket"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/schema"
 )
@@ -113,5 +114,19 @@ func (f *fresh) read(ctx context.Context, a *schema.Archive, region frame.Region
 	if dirty.Empty() {
 		return stored
 	}
-	return frame.Zip(stored, f.compute(ctx, a, dirty, f.read))
+	return frame.Zip(stored, frame.Concat(f.compute(ctx, a, dirty, f.read), frame.Open(func() (frame.Stream, error) {
+		return frame.Rows(), f.stillWhole(ctx, a, dirty)
+	})))
+}
+
+// stillWhole fails if retention has taken rows from under the buckets that were just computed.
+func (f *fresh) stillWhole(ctx context.Context, a *schema.Archive, computed frame.Region) error {
+	if !slices.ContainsFunc(a.Rollup.Sources, func(source schema.Source) bool { return source.Archive.Retention > 0 }) {
+		return nil
+	}
+	expired, err := f.protected(ctx, a, computed)
+	if err == nil && !expired.Empty() {
+		return fault.Overloaded.Errorf("retention deleted source rows of %q during the read, so the result is incomplete. Read it again", a.Name)
+	}
+	return err
 }

@@ -149,20 +149,24 @@ FROM kalends.rollup_sources s
 JOIN kalends.rollups r ON r.id = s.rollup_id AND r.state <> 'created'
 JOIN kalends.archives a ON a.id = s.rollup_id AND a.deleted_at IS NULL;
 
+-- An archive's row as a commit holds it. cut says that retention has sealed time that the commit touches, since its caller last looked.
+CREATE TYPE kalends.head AS (
+    id bigint, last_commit bigint, revision bigint, sealed_commit bigint, watched_since bigint, touched_from timestamptz, cut boolean
+);
+
 -- The last step of every write, as one call, so that a small write is one round trip. It locks the rows
 -- of archives, in order, and gives each its next commit number: ids do not commit in order, and these
 -- do. It then inserts segments, and changes for each rollup that reads them. It returns the archives'
--- rows, but stores nothing if one is gone, or has been cut by retention where the caller has not looked.
--- Arrays of arrays come as text.
+-- heads, but stores nothing if one is gone or cut. Arrays of arrays come as text.
 -- +goose StatementBegin
 CREATE FUNCTION kalends.take_commits(
     ids bigint[], touched timestamptz[], checked bigint[],
     archive_ids bigint[], from_times timestamptz[], to_times timestamptz[], ordinals integer[], row_counts integer[], entity_counts integer[],
     reaches smallint[], first_entities text[], last_entities text[], entity_lists text[], mark_lists text[], contents bytea[],
     changed_ids bigint[], changed_entities bytea[], changed_spans text[]
-) RETURNS SETOF kalends.archives LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+) RETURNS SETOF kalends.head LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    heads kalends.archives[];
+    heads kalends.head[];
     clear boolean;
 BEGIN
     -- Only then does a statement after the lock see every activation that held it before.
@@ -175,10 +179,11 @@ BEGIN
         UPDATE kalends.archives a SET last_commit = a.last_commit + 1, touched_from = least(a.touched_from, given.touched)
         FROM unnest(ids, touched, checked) given (id, touched, checked)
         WHERE a.id = given.id AND (SELECT count(*) FROM locked) = cardinality(ids)
-        RETURNING a AS head, given.touched < a.sealed_before AND given.checked < a.sealed_commit AS cut
+        RETURNING a.id, a.last_commit, a.revision, a.sealed_commit, a.watched_since, a.touched_from,
+                  coalesce(given.touched < a.sealed_before AND given.checked < a.sealed_commit, false) AS cut
     )
-    SELECT array_agg(head), NOT coalesce(bool_or(cut), false) INTO heads, clear FROM taken;
-    IF clear AND heads IS NOT NULL THEN
+    SELECT array_agg(ROW(taken.*)::kalends.head), NOT bool_or(cut) INTO heads, clear FROM taken;
+    IF clear THEN
         INSERT INTO kalends.segments (archive_id, commit_no, from_time, to_time, ordinal, row_count, entity_count,
                                       reach, settled, first_entity, last_entity, entities, marks, data)
         SELECT s.id, (SELECT a.last_commit FROM kalends.archives a WHERE a.id = s.id), s.from_time, s.to_time, s.ordinal, s.row_count, s.entity_count,

@@ -1,5 +1,5 @@
 -- name: TakeCommits :many
-SELECT a.id, a.last_commit, a.revision, a.sealed_before, a.sealed_commit, a.watched_since, a.touched_from
+SELECT id::bigint, last_commit::bigint, revision::bigint, sealed_commit::bigint, watched_since::bigint, touched_from::timestamptz, cut::boolean
 FROM kalends.take_commits(
     @ids::bigint[], @touched::timestamptz[], @checked::bigint[],
     @archive_ids::bigint[], @from_times::timestamptz[], @to_times::timestamptz[], @ordinals::integer[], @row_counts::integer[], @entity_counts::integer[],
