@@ -78,6 +78,16 @@ func newSieve(ctx context.Context, q *db.Queries, a *schema.Archive, options Opt
 	return &sieve{q: q, archive: a, head: head, skip: options.SkipExpired}, err
 }
 
+// SealedError refuses a write for its first row in sealed time.
+type SealedError struct {
+	Archive, Entity string
+	Time            chrono.Time
+	refusal         error
+}
+
+func (e *SealedError) Error() string { return e.refusal.Error() }
+func (e *SealedError) Unwrap() error { return e.refusal }
+
 // pass returns a frame without its sealed rows, or refuses it.
 func (s *sieve) pass(ctx context.Context, f *frame.Frame) (*frame.Frame, error) {
 	if f.Len() == 0 || f.Span().From >= s.head.SealedBefore {
@@ -93,7 +103,8 @@ func (s *sieve) pass(ctx context.Context, f *frame.Frame) (*frame.Frame, error) 
 		return f, nil
 	case !s.skip:
 		at := sealed.At(0)
-		return nil, expiry.refusal(s.archive, at.Entity, at.Time, "Leave such rows out with --skip-expired")
+		refusal := expiry.refusal(s.archive, at.Entity, at.Time, "Leave such rows out with --skip-expired")
+		return nil, &SealedError{Archive: s.archive.Name, Entity: at.Entity, Time: at.Time, refusal: refusal}
 	}
 	s.skipped += int64(sealed.Len())
 	rest := *f.Exclude(expiry.Sealed)
