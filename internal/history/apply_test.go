@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 )
 
@@ -86,6 +87,17 @@ func TestSamplesReachTheArchiveInTheSameTransaction(t *testing.T) {
 		}
 	}
 	require.Equal(t, []string{"a 2024-03-01T00:00:00Z 0.5 null", `a 2024-03-01T00:01:00Z 0.75 "linux"`}, rows)
+}
+
+func TestASampleInExpiredTimeIsNamed(t *testing.T) {
+	s := newSystem(t, feeding)
+	s.post(load("a", 0, "1"))
+	s.exec(`INSERT INTO kalends.expiries SELECT id, 'a', gone, gone, '{}' FROM kalends.archives, tstzmultirange(tstzrange(NULL, $1)) AS gone`, minute(-10))
+	s.exec("UPDATE kalends.archives SET sealed_before = $1, sealed_commit = last_commit", minute(-10))
+	err := s.Append(t.Context(), s.batch(load("b", -20, "1"), load("a", 1, "1"), load("a", -11, "1", "2")))
+	require.ErrorContains(t, err, `datapoint 2: t1: retention has expired rows of the archive "usage" at 2024-02-29T23:49:00Z`)
+	require.ErrorIs(t, err, fault.Invalid)
+	require.Len(t, s.raw(), 1)
 }
 
 func TestAnArchiveMustFitItsAttributes(t *testing.T) {

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -150,6 +151,19 @@ func (s *Service) archiveWrites(ctx context.Context, batch []datapoint.Datapoint
 		}
 	}
 	return writes, nil
+}
+
+// blameSealed turns an archive's refusal of a row into one of the datapoint that brought it.
+func blameSealed(batch []datapoint.Datapoint, err error) error {
+	sealed, ok := errors.AsType[*archive.SealedError](err)
+	if !ok {
+		return err
+	}
+	index := slices.IndexFunc(batch, func(d datapoint.Datapoint) bool {
+		return d.Attribute.Archive == sealed.Archive && d.Key == sealed.Entity && d.T1 <= sealed.Time && sealed.Time <= d.T2
+	})
+	return &datapoint.ItemError{Index: index, Cause: dp3.Faulty("t1",
+		"retention has expired rows of the archive %q at %s, so its rollups could not follow. Leave the datapoint out, or restore those rows first", sealed.Archive, sealed.Time)}
 }
 
 // samples collects the rows of one feed.

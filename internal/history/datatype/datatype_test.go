@@ -109,3 +109,10 @@ func FuzzCanonical(f *testing.F) {
 		require.Equal(t, once, twice)
 	})
 }
+
+func TestLeavesOfValuesFromAnotherType(t *testing.T) {
+	links, err := datatype.Parse("array<link<host>>", map[string]datatype.Kind{"host": datatype.String})
+	require.NoError(t, err)
+	require.Equal(t, []string{"a", "b"}, links.Leaves(`[{"eid":"a"},"b",null]`))
+	require.Equal(t, []string{"c"}, links.Leaves(`"c"`))
+}

@@ -137,15 +137,18 @@ func (t *Type) Compare(a, b string) int {
 
 // Leaves returns the texts that a canonical value is searched and counted by:
 // each element of a list, the id in a link, or the value itself.
+// One that was stored under another type is taken as it is. Null has none.
 func (t *Type) Leaves(value string) []string {
-	switch t.Kind {
-	case Array, Set:
+	switch kind := jsontext.Value(value).Kind(); {
+	case kind == 'n':
+		return nil
+	case kind == '[' && (t.Kind == Array || t.Kind == Set):
 		var leaves []string
 		for _, item := range Items(value) {
 			leaves = append(leaves, t.Element.Leaves(item)...)
 		}
 		return leaves
-	case Link:
+	case kind == '{' && t.Kind == Link:
 		return []string{Text(Members(value)["eid"])}
 	default:
 		return []string{Text(value)}
