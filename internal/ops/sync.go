@@ -1,19 +1,14 @@
 package ops
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/kalends/kalends/internal/calendar"
 	"github.com/kalends/kalends/internal/catalog"
-	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/rollup"
-	"github.com/kalends/kalends/internal/schema"
 	"github.com/kalends/kalends/starter"
 )
 
@@ -51,12 +46,6 @@ type SyncProgress struct {
 	Working string  `json:"working,omitempty" doc:"A rollup that is being computed."`
 	// LeftOut is in the last report only.
 	LeftOut []Stalled `json:"left_out,omitempty" doc:"Active rollups that were not waited for."`
-}
-
-// Stalled is an active rollup that cannot advance, because one below it is paused.
-type Stalled struct {
-	Rollup string `json:"rollup"`
-	Source string `json:"source" doc:"The rollup below it that is created or disabled."`
 }
 
 // Sync returns once some rollups, or all active ones, have taken in every commit that came before the call.
@@ -103,89 +92,6 @@ func (s *Syncs) Sync(ctx context.Context, names []string, report func(SyncProgre
 	case <-time.After(passGrace):
 	}
 	return failures(stages)
-}
-
-// stage is one rollup's part in a sync. It begins when its sources' stages have ended.
-type stage struct {
-	name    string
-	sources []*stage
-	ended   chan struct{}
-	blocked bool // by a source that failed
-	err     error
-
-	mu         sync.Mutex
-	working    bool
-	current    bool
-	most, left float64 // outstanding time
-}
-
-// choose returns the rollups to wait for. One that was not named is left out if its user has paused it, or a rollup below it.
-func (s *Syncs) choose(ctx context.Context, names []string) (wanted []*schema.Archive, leftOut []Stalled, err error) {
-	snapshot, err := s.catalog.Reload(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	var implied []string
-	for _, name := range names {
-		switch a, err := s.catalog.Archive(ctx, name); {
-		case err != nil:
-			return nil, nil, err
-		case a.Rollup == nil:
-			implied = above(a, implied)
-		default:
-			wanted = append(wanted, a)
-		}
-	}
-	chains := pausedChains(snapshot)
-	for a := range snapshot.Rollups() {
-		if len(names) > 0 && !slices.Contains(implied, a.Name) {
-			continue
-		}
-		switch paused := chains[a]; {
-		case paused == nil || a.Rollup.State == schema.Failed:
-			wanted = append(wanted, a)
-		case paused != a:
-			leftOut = append(leftOut, Stalled{Rollup: a.Name, Source: paused.Name})
-		}
-	}
-	return wanted, leftOut, nil
-}
-
-// pausedChains gives each rollup one that is created or disabled: itself, or else one down its chain.
-func pausedChains(snapshot *schema.Snapshot) map[*schema.Archive]*schema.Archive {
-	paused := map[*schema.Archive]*schema.Archive{}
-	for a := range snapshot.Rollups() {
-		if a.Rollup.State == schema.Created || a.Rollup.State == schema.Disabled {
-			paused[a] = a
-		}
-		for _, source := range a.Rollup.Sources {
-			paused[a] = cmp.Or(paused[a], paused[source.Archive])
-		}
-	}
-	return paused
-}
-
-// stagesOf returns a stage for each rollup that is wanted or read by one, sources first.
-func stagesOf(wanted []*schema.Archive) []*stage {
-	var stages []*stage
-	byName := map[string]*stage{}
-	var add func(*schema.Archive) *stage
-	add = func(a *schema.Archive) *stage {
-		if byName[a.Name] == nil {
-			st := &stage{name: a.Name, ended: make(chan struct{})}
-			for _, source := range a.Rollup.Sources {
-				if source.Archive.Rollup != nil {
-					st.sources = append(st.sources, add(source.Archive))
-				}
-			}
-			byName[a.Name], stages = st, append(stages, st)
-		}
-		return byName[a.Name]
-	}
-	for _, a := range wanted {
-		add(a)
-	}
-	return stages
 }
 
 // drive starts passes until a rollup has taken in what it had to when drive began.
@@ -278,54 +184,6 @@ func (s *Syncs) watch(ctx context.Context, stages []*stage, ended <-chan struct{
 			return err
 		}
 	}
-}
-
-func (st *stage) note(left chrono.Set) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	st.current, st.working, st.left = left.Empty(), !left.Empty(), 0
-	if hull := left.Hull(); !hull.From.Finite() || !hull.To.Finite() {
-		st.most = 0 // no pass has yet found where the data lies
-		return
-	}
-	for _, span := range left {
-		st.left += float64(span.To - span.From)
-	}
-	st.most = max(st.most, st.left)
-}
-
-func progressOf(stages []*stage) SyncProgress {
-	progress := SyncProgress{Rollups: len(stages), Done: 1}
-	var done float64
-	for _, st := range slices.Backward(stages) {
-		st.mu.Lock()
-		if st.working {
-			progress.Working = st.name
-		}
-		if st.current {
-			progress.Current++
-			done++
-		} else if st.most > 0 {
-			done += 1 - st.left/st.most
-		}
-		st.mu.Unlock()
-	}
-	if len(stages) > 0 {
-		progress.Done = done / float64(len(stages))
-	}
-	return progress
-}
-
-// failures gives the cause of each stage that failed, and names the rollups that it held up.
-func failures(stages []*stage) error {
-	var errs []error
-	for _, st := range stages {
-		errs = append(errs, st.err)
-		if i := slices.IndexFunc(st.sources, func(source *stage) bool { return source.err != nil }); i >= 0 {
-			errs = append(errs, fault.Conflict.Errorf("rollup %q cannot be current while its source %q is not", st.name, st.sources[i].name))
-		}
-	}
-	return errors.Join(errs...)
 }
 
 func whenDone(group *sync.WaitGroup) <-chan struct{} {
