@@ -46,6 +46,9 @@ type Removed struct {
 	Cold chrono.Set
 }
 
+// Times returns all of it.
+func (r Removed) Times() chrono.Set { return r.Lost.Union(r.Cold) }
+
 // Removed returns what a span lacks for some entities, or for nil for any.
 func (s *Store) Removed(ctx context.Context, a *schema.Archive, entities []string, span chrono.Span) (Removed, error) {
 	row, err := s.q.GetRemovedTime(ctx, a.ID, span, entities)

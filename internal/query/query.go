@@ -147,6 +147,9 @@ func (s *Service) readBuckets(ctx context.Context, req Request, entities []strin
 
 	var states frame.Stream
 	if region := frame.RegionOf(entities, whole); req.Bucket != "" {
+		if region, err = s.intact(ctx, a, v.grid, entities, whole); err != nil {
+			return err
+		}
 		states = s.rollups.Aggregate(ctx, a, v.plan, v.grid, region)
 	} else {
 		states = s.rollups.Read(ctx, a, region, rollup.ReadOptions{Stored: req.Stored, Columns: names(v.plan.Stored())})

@@ -68,7 +68,7 @@ func (s *Service) bringBack(ctx context.Context, a *schema.Archive, span chrono.
 		return err
 	}
 	if len(files) == 0 && a.ColdStorage == "" && len(restored.Files) == 0 {
-		return fault.Conflict.Errorf("%q has no cold_storage, so its expired rows are gone. Its rollups keep their buckets", a.Name)
+		return fault.Conflict.Errorf("%q has no cold_storage, so there is nothing to restore from. Its rollups keep the buckets of expired rows: query those", a.Name)
 	}
 	for _, file := range files {
 		if err := s.watched(ctx, a, func(w *watch) error { return s.readBack(ctx, w, file, span, restored) }); err != nil {

@@ -1,0 +1,81 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kalends/kalends/internal/bucket"
+	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/schema"
+)
+
+// intact returns the buckets of a span from which retention has taken no row. What is left of the others would give wrong results.
+func (s *Service) intact(ctx context.Context, a *schema.Archive, grid bucket.Grid, entities []string, span chrono.Span) (frame.Region, error) {
+	region := frame.RegionOf(entities, span)
+	removed, err := s.store.Removed(ctx, a, entities, span)
+	if err != nil || removed.Times().Empty() {
+		return region, err
+	}
+	gone := frame.RegionOf(entities, removed.Times()...)
+	if len(a.Dependents) > 0 { // then it is known entity by entity
+		expiry, err := s.store.Expiry(ctx, a, region)
+		if err != nil {
+			return region, err
+		}
+		gone = gone.Intersect(expiry.Expired)
+	}
+	return region.Subtract(gone.Map(grid.CoverSet)), nil
+}
+
+// noteExpired says if retention has taken rows from the range, and what still has them. It reports whether it said anything.
+func (s *Service) noteExpired(ctx context.Context, entities []string, span chrono.Span, result *Result) (bool, error) {
+	a := result.Source
+	removed, err := s.store.Removed(ctx, a, entities, span)
+	if err != nil {
+		return false, err
+	}
+	gone := removed.Times().Hull()
+	if gone.Empty() {
+		// Retention keeps no record where no rollup or file needs one.
+		horizon := s.clock().Add(-a.Retention)
+		unrecorded := a.Retention > 0 && len(a.Dependents) == 0 && a.ColdStorage == "" && span.From < horizon
+		if unrecorded {
+			result.notef("%s has a retention of %s, so rows before %s may have been deleted.", a.Name, chrono.FormatDuration(a.Retention), result.day(horizon))
+		}
+		return unrecorded, nil
+	}
+	result.notef("Rows of %s from %s to %s have expired, and are missing here.", a.Name, result.day(gone.From), result.day(gone.To-1))
+	keeper, err := s.keeper(ctx, a, entities, gone)
+	if keeper != nil {
+		result.notef("The rollup %s still has that time (bucket: %s).", keeper.Name, keeper.Rollup.Grid)
+	}
+	if cold := removed.Cold.Hull(); !cold.Empty() {
+		result.notef("`kalends archive restore %s --from %s --to %s` brings rows back from cold storage.",
+			a.Name, cold.From.In(a.Zone).Format(time.DateOnly), (cold.To-1).In(a.Zone).AddDate(0, 0, 1).Format(time.DateOnly))
+	}
+	return true, err
+}
+
+// keeper returns the finest rollup above a that has stored buckets in a span and has lost none there, or nil.
+func (s *Service) keeper(ctx context.Context, a *schema.Archive, entities []string, span chrono.Span) (*schema.Archive, error) {
+	above := levels(a, span, nil)
+	slices.SortStableFunc(above, func(a, b *schema.Archive) int { return cmp.Compare(fineness(b), fineness(a)) })
+	for _, r := range above {
+		buckets := r.Rollup.Grid.Cover(span)
+		removed, err := s.store.Removed(ctx, r, entities, buckets)
+		if err != nil {
+			return nil, err
+		}
+		stored, err := s.store.Span(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if removed.Times().Empty() && stored.Overlaps(buckets) && stored.From <= span.From {
+			return r, nil
+		}
+	}
+	return nil, nil //nolint:nilnil // there may be none
+}
