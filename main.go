@@ -6,6 +6,7 @@ import (
 	_ "time/tzdata" // zones must work on a machine that has no zone files
 
 	"github.com/kalends/kalends/internal/cli"
+	_ "github.com/kalends/kalends/internal/headroom" // fewer collections
 )
 
 func main() { os.Exit(cli.Main()) }

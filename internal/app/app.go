@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -104,10 +103,6 @@ func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Opti
 		pool.Close()
 		return fmt.Errorf("read the installation's id: %w", err)
 	}
-	// Rows pass through far more memory than stays live. Without this room, which is never touched and so
-	// takes no pages, the collector would run every few milliseconds of an import.
-	headroom := make([]byte, 128<<20)
-	defer runtime.KeepAlive(headroom)
 	process := fx.New(
 		fx.NopLogger,
 		fx.Supply(settings, settings.Temporal, log, pool, activities.Installation(installation), chrono.Clock(chrono.Now)),

@@ -16,7 +16,7 @@ const (
 	// syncWidth is how many rollups one sync drives at once.
 	syncWidth = 16
 	// PostgreSQL is asked for progress at these intervals, at first and at last.
-	firstPoll, lastPoll = 10 * time.Millisecond, 100 * time.Millisecond
+	firstPoll, lastPoll = 20 * time.Millisecond, 100 * time.Millisecond
 	// workerCheck is how often a wait makes sure that somebody is there to end it.
 	workerCheck = 4 * time.Second
 	// idleLimit is how long passes may find nothing to do while work is outstanding. Clocks differ, but not by that much.
@@ -110,6 +110,7 @@ func (s *Syncs) drive(ctx context.Context, st *stage, passes *sync.WaitGroup) er
 		lastWork = time.Now()
 	)
 	for pause := firstPoll; ; pause = min(pause*5/4, lastPoll) {
+		ran := s.rollups.NextRun(st.name)
 		left, err := s.rollups.Outstanding(ctx, mark)
 		if err != nil {
 			return err
@@ -133,6 +134,7 @@ func (s *Syncs) drive(ctx context.Context, st *stage, passes *sync.WaitGroup) er
 			if running = nil; !last.idle {
 				lastWork = time.Now()
 			}
+		case <-ran:
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return context.Cause(ctx)

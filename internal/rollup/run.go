@@ -32,6 +32,7 @@ type Result struct {
 // Run brings the due buckets that a span touches up to date, in one commit. It holds no lock while it
 // computes. If another commit replaces any of its buckets meanwhile, it starts again with what is left.
 func (s *Service) Run(ctx context.Context, name string, span chrono.Span, options RunOptions) (result Result, err error) {
+	defer s.ring(name)
 	err = again(func() error {
 		a, v, err := s.lookWidened(ctx, name)
 		if err != nil {

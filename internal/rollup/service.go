@@ -20,6 +20,7 @@ import (
 
 // Service works on the rollups of one database.
 type Service struct {
+	*bells
 	pool    *pgxpool.Pool
 	q       *db.Queries
 	catalog *catalog.Catalog
@@ -31,7 +32,10 @@ type Service struct {
 
 // New returns a service.
 func New(pool *pgxpool.Pool, definitions *catalog.Catalog, store *archive.Store, clock chrono.Clock) *Service {
-	return &Service{pool: pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6}
+	return &Service{
+		bells: &bells{waiting: map[string]chan struct{}{}},
+		pool:  pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6,
+	}
 }
 
 // errOvertaken means that something committed which may make a result older than what is stored.

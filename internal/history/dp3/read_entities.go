@@ -15,10 +15,10 @@ import (
 // MaxAttributes limits the attributes of one entity type.
 const MaxAttributes = 1000
 
-var identifier = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_-]{0,254}$`)
+var identifier = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_-]*$`)
 
 func checkID(at config.Node, id string) error {
-	if !identifier.MatchString(id) {
+	if len(id) > 255 || !identifier.MatchString(id) {
 		return at.Errorf("%.80q cannot be an id. Use up to 255 letters, digits, _ and -, and start with a letter or _", id)
 	}
 	return nil

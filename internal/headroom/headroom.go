@@ -1,0 +1,6 @@
+// Package headroom, when imported, lets the heap grow by 128 MiB between collections. Without that the
+// collector runs three times while the libraries initialise, and every few milliseconds of an import.
+package headroom
+
+// Room is never touched, so it takes no pages. This package imports nothing, so that it is initialised first.
+var Room = make([]byte, 128<<20)
