@@ -98,7 +98,7 @@ func TestExitStatusTellsAWrongCallFromAFailure(t *testing.T) {
 			"rollup rewind boilers_daily --to 2204":     "Give an earlier --to",
 			"import good.csv boilers":                   "Name the archive first",
 			"archive delete .. --yes":                   "nothing can be named",
-			"runs list --limit 5000":                    "1000",
+			"runs list --limit 5000":                    "--limit: expected number <= 1000",
 		},
 		1: {
 			"import boilers cell.csv":    "cell.csv:2",

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -95,7 +96,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case err == nil:
 		return statusOK
 	case !began, fault.KindOf(err) == fault.Invalid: // whether this process or the server found it so
-		note(cmd, "%v\nRun `%s --help` for usage.", err, cmd.CommandPath())
+		note(cmd, "%v\nRun `%s --help` for usage.", inFlagTerms(err), cmd.CommandPath())
 		return statusWrongCall
 	case errors.Is(err, errReported):
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
@@ -133,6 +134,16 @@ func prepare(cmd *cobra.Command, began *bool) {
 	for _, sub := range cmd.Commands() {
 		prepare(sub, began)
 	}
+}
+
+// inFlagTerms words the refusal of a query parameter for someone who typed its flag.
+func inFlagTerms(err error) error {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && len(problem.Errors) > 0 {
+		if name, isParameter := strings.CutPrefix(problem.Errors[0].Location, "query."); isParameter {
+			return wrongCall("--%s: %s", strings.ReplaceAll(name, "_", "-"), problem.Errors[0].Message)
+		}
+	}
+	return err
 }
 
 // errReported ends a command with status 1 when its output has already said why.
