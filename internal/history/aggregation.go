@@ -11,9 +11,6 @@ import (
 	"github.com/kalends/kalends/internal/phrase"
 )
 
-// mergeEntries bounds the entries that aggregation holds at once, unless one history alone has more.
-const mergeEntries = 50_000
-
 // aggregation is a pass over the histories that were queued when it began.
 type aggregation struct {
 	*run
@@ -128,7 +125,7 @@ func (a *aggregation) plan(ctx context.Context, q *db.Queries, ids []int64) (mer
 		}
 		ends.add(h.ID, Window{from, chrono.Max}, !rules[i].MultiValue)
 	}
-	entries, err := ends.readSome(ctx, q, mergeEntries)
+	entries, err := ends.readSome(ctx, q, heldEntries)
 	for i, before := range entries {
 		merges = append(merges, merge{histories[i].ID, histories[i].Revision, before, rules[i].Merge(before)})
 	}

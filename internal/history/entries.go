@@ -15,6 +15,9 @@ type Window struct{ From, To chrono.Time }
 // Ever is the window with no bounds.
 var Ever = Window{chrono.Min, chrono.Max}
 
+// heldEntries bounds the entries that a job holds at once, unless one history alone has more.
+const heldEntries = 50_000
+
 // windows asks for parts of several histories in one query.
 type windows struct{ db.EntriesInWindowsParams }
 
@@ -28,6 +31,22 @@ func (w *windows) add(historyID int64, window Window, contiguous bool) {
 // read returns the entries of each window, in stored order.
 func (w *windows) read(ctx context.Context, q *db.Queries) ([][]timeline.Entry, error) {
 	return w.readSome(ctx, q, math.MaxInt64)
+}
+
+// each visits the entries of each window in turn, and holds only some of them at a time.
+func (w *windows) each(ctx context.Context, q *db.Queries, visit func(i int, entries []timeline.Entry)) error {
+	for done := 0; done < len(w.HistoryIds); {
+		rest := windows{db.EntriesInWindowsParams{HistoryIds: w.HistoryIds[done:], Contiguous: w.Contiguous[done:], Froms: w.Froms[done:], Tos: w.Tos[done:]}}
+		some, err := rest.readSome(ctx, q, heldEntries)
+		if err != nil {
+			return err
+		}
+		for _, entries := range some {
+			visit(done, entries)
+			done++
+		}
+	}
+	return nil
 }
 
 // readSome is read for as many of the first windows as fit a limit on entries, and at least one.

@@ -129,28 +129,35 @@ func (r *replay) read(ctx context.Context, content io.Reader, take func(batch []
 
 func (r *replay) load(ctx context.Context, q *db.Queries, batch []datapoint.Datapoint, end int64) error {
 	groups := byHistory(batch)
-	stored, entries, err := storedOf(ctx, q, groups)
+	stored, err := historiesOf(ctx, q, groups)
 	if err != nil {
 		return err
 	}
 	// A file gives its plain values no time but that in its name.
 	add := &additions{}
 	add.Now, add.UpdatedAt, add.ReplayedFile, add.ReplayedLine = r.clock(), datapoint.FileEnd(r.Name), r.checksum, end
+	var holders windows
 	for i, group := range groups {
-		sent := int64(len(group))
+		// An entry that holds a datapoint ends no earlier and starts no later than it does.
+		window := Window{chrono.Max, chrono.Min}
+		for _, d := range group {
+			window = Window{min(window.From, d.T2), max(window.To, d.T1)}
+		}
+		holders.add(stored[i].ID, window, false)
+	}
+	err = holders.each(ctx, q, func(i int, entries []timeline.Entry) {
+		group, sent := groups[i], len(groups[i])
 		if last := group[sent-1]; last.Attribute.Kind != dp3.Plain {
-			group = slices.DeleteFunc(group, func(d *datapoint.Datapoint) bool { return r.held(d, entries[i]) })
+			group = slices.DeleteFunc(group, func(d *datapoint.Datapoint) bool { return r.held(d, entries) })
 		} else if !add.replaces(&stored[i], last.Value) {
 			group = nil
 		}
-		if r.Loaded, r.Held = r.Loaded+int64(len(group)), r.Held+sent-int64(len(group)); len(group) > 0 {
+		if r.count(group, sent, add.Now); len(group) > 0 {
 			add.add(group)
 		}
-		for _, d := range group {
-			if maxAge := d.Attribute.MaxAge(); maxAge != nil && d.T2 < maxAge.Before(add.Now) {
-				r.Expired++
-			}
-		}
+	})
+	if err != nil {
+		return err
 	}
 	first, err := q.NextEntryID(ctx)
 	if err != nil {
@@ -162,6 +169,16 @@ func (r *replay) load(ctx context.Context, q *db.Queries, batch []datapoint.Data
 	next, err := q.NextEntryID(ctx)
 	r.own = append(r.own, [2]int64{first, next})
 	return err
+}
+
+// count takes what is left to load of a history's datapoints, and their number in the file.
+func (r *Replayed) count(loaded []*datapoint.Datapoint, sent int, now chrono.Time) {
+	r.Loaded, r.Held = r.Loaded+int64(len(loaded)), r.Held+int64(sent-len(loaded))
+	for _, d := range loaded {
+		if maxAge := d.Attribute.MaxAge(); maxAge != nil && d.T2 < maxAge.Before(now) {
+			r.Expired++
+		}
+	}
 }
 
 // replaces reports whether a replayed plain value is newer than the stored one.
@@ -178,8 +195,8 @@ func (a *additions) replaces(stored *db.KalendsHistory, value string) bool {
 	}
 }
 
-// storedOf returns each group's history, if it has one, and the entries that overlap its datapoints.
-func storedOf(ctx context.Context, q *db.Queries, groups [][]*datapoint.Datapoint) ([]db.KalendsHistory, [][]timeline.Entry, error) {
+// historiesOf returns each group's history, which is zero if it has none.
+func historiesOf(ctx context.Context, q *db.Queries, groups [][]*datapoint.Datapoint) ([]db.KalendsHistory, error) {
 	var types, keys, attrs []string
 	places := map[[3]string]int{}
 	for i, group := range groups {
@@ -189,23 +206,13 @@ func storedOf(ctx context.Context, q *db.Queries, groups [][]*datapoint.Datapoin
 	}
 	found, err := q.FindHistories(ctx, types, keys, attrs)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	stored := make([]db.KalendsHistory, len(groups))
 	for _, h := range found {
 		stored[places[[3]string{h.EntityType, h.Eid, h.Attr}]] = h
 	}
-	var overlapping windows
-	for i, group := range groups {
-		// An entry that holds a datapoint ends no earlier and starts no later than it does.
-		window := Window{chrono.Max, chrono.Min}
-		for _, d := range group {
-			window = Window{min(window.From, d.T2), max(window.To, d.T1)}
-		}
-		overlapping.add(stored[i].ID, window, false)
-	}
-	entries, err := overlapping.read(ctx, q)
-	return stored, entries, err
+	return stored, nil
 }
 
 // held reports whether an entry from before this replay accounts for d.

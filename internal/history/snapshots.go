@@ -81,12 +81,15 @@ func withoutLastRecord(histories []db.KalendsHistory) []db.KalendsHistory {
 // snapshotsOf takes whole master records, and reads only the entries that are valid at the moment.
 func snapshotsOf(ctx context.Context, q *db.Queries, t *dp3.EntityType, histories []db.KalendsHistory, at chrono.Time) ([]db.StoreSnapshotsParams, error) {
 	var valid windows
+	var rules []timeline.Rules
 	for _, h := range histories {
 		if a := t.Attributes[h.Attr]; a != nil && a.Kind == dp3.Observations {
 			valid.add(h.ID, Window{a.History.PostValidity.Before(at), at.Add(a.Rules().PreValidity)}, false)
+			rules = append(rules, a.Rules())
 		}
 	}
-	entries, err := valid.read(ctx, q)
+	current := make([][]timeline.Scored, len(rules))
+	err := valid.each(ctx, q, func(i int, entries []timeline.Entry) { current[i] = rules[i].Current(entries, at) })
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +101,10 @@ func snapshotsOf(ctx context.Context, q *db.Queries, t *dp3.EntityType, historie
 		case a.Kind == dp3.Plain && h.Value != nil:
 			members = append(members, `"`+a.ID+`":`+string(h.Value))
 		case a.Kind == dp3.Observations:
-			if current := a.Rules().Current(entries[0], at); len(current) > 0 {
-				members = append(members, observed(a, current))
+			if len(current[0]) > 0 {
+				members = append(members, observed(a, current[0]))
 			}
-			entries = entries[1:]
+			current = current[1:]
 		}
 		if i+1 == len(histories) || histories[i+1].Eid != h.Eid {
 			attributes := []byte("{" + strings.Join(members, ",") + "}")

@@ -64,3 +64,16 @@ func TestSnapshotsResumeAndKeepRecordsWhole(t *testing.T) {
 	require.Len(t, page, 2)
 	require.Equal(t, []string{"1498", "1497"}, []string{page[0].Key, page[1].Key})
 }
+
+func TestSnapshotsOfMoreEntriesThanAreHeldAtOnce(t *testing.T) {
+	s := newSystem(t, hosts)
+	for id, entries := range map[string]int{"a": 1, "b": 50_001, "c": 1} {
+		s.post(seen(id, "alerts", id, 0, 0))
+		s.exec(`INSERT INTO kalends.history_entries (history_id, t1, t2, confidence_sum, value)
+			SELECT id, $2, $2, 0.5, '"less sure"' FROM kalends.histories, generate_series(1, $3::integer) WHERE eid = $1`, id, origin, entries)
+	}
+	s.run(job.Snapshots)
+	counts, err := s.Distinct(t.Context(), s.host(), "alerts")
+	require.NoError(t, err)
+	require.Equal(t, map[string]int64{"a": 1, "b": 1, "c": 1}, counts)
+}
