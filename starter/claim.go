@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
@@ -24,19 +23,21 @@ const installationMemo = "installation"
 // Claim makes sure that the task queue is this database's, which the tick's schedule says. If it is another's, the error is fault.Conflict.
 //
 // The first time that a process reaches Temporal, it takes the queue over from a database that has no process left, as after a restore.
-// It never does so later, or one that was turned away would take the queue while the rightful ones restart.
+// One that has been turned away takes nothing, or it would get the queue whenever the rightful ones restart.
 func (s *Starter) Claim(ctx context.Context) error {
-	first := s.holding.Load() == nil
+	held := s.holding.Load()
 	holder, err := s.holder(ctx)
+	switch {
+	case err != nil, holder == s.settings.Installation, held != nil && !*held:
+	case holder == "":
+		holder, err = s.occupy(ctx)
+	case held == nil:
+		holder, err = s.takeOver(ctx, holder)
+	}
 	if err != nil {
 		return err
 	}
 	holding := holder == s.settings.Installation
-	if !holding && first {
-		if holding, err = s.takeOver(ctx, holder); err != nil {
-			return err
-		}
-	}
 	if s.holding.Store(&holding); !holding {
 		return s.errTaken()
 	}
@@ -59,28 +60,34 @@ func (s *Starter) errTaken() error {
 		"stop the other's processes and start this one again", s.settings.TaskQueue, s.settings.Namespace)
 }
 
-// holder returns the database that the tick's schedule is for. If there is no schedule it makes one, which only one process can.
+// holder returns the database that the tick's schedule is for, or "" if the queue is free.
 func (s *Starter) holder(ctx context.Context) (holder activities.Installation, err error) {
-	schedules := s.temporal.ScheduleClient()
 	err = call(ctx, func(ctx context.Context) error {
-		for {
-			described, err := schedules.GetHandle(ctx, s.ids.Tick()).Describe(ctx)
-			if err == nil {
-				holder = installationOf(described.Schedule)
-			}
-			if _, missing := errors.AsType[*serviceerror.NotFound](err); !missing {
-				return err
-			}
-			holder = s.settings.Installation
-			if _, err := schedules.Create(ctx, s.tick()); !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
-				return err
-			}
+		described, err := s.temporal.ScheduleClient().GetHandle(ctx, s.ids.Tick()).Describe(ctx)
+		if err == nil {
+			holder = installationOf(described.Schedule)
 		}
+		return unlessMissing(err)
 	})
 	return holder, err
 }
 
-// installationOf returns "" for a schedule that kalends did not make.
+// occupy takes a free queue, and returns its holder. Of two databases that try at once, only one can create the schedule.
+func (s *Starter) occupy(ctx context.Context) (activities.Installation, error) {
+	err := call(ctx, func(ctx context.Context) error {
+		_, err := s.temporal.ScheduleClient().Create(ctx, s.tick())
+		return err
+	})
+	if !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
+		return s.settings.Installation, err
+	}
+	if holder, err := s.holder(ctx); err != nil || holder != "" {
+		return holder, err
+	}
+	return s.settings.Installation, s.putTick(ctx)
+}
+
+// installationOf returns "" for a schedule whose action somebody has replaced.
 func installationOf(schedule client.Schedule) (installation activities.Installation) {
 	if action, ok := schedule.Action.(*client.ScheduleWorkflowAction); ok {
 		payload, _ := action.Memo[installationMemo].(*common.Payload)
@@ -89,28 +96,28 @@ func installationOf(schedule client.Schedule) (installation activities.Installat
 	return installation
 }
 
-// takeOver takes the task queue unless a process of its holder is alive. It ends the workflows that the holder has left:
-// they could only fail here, and until then a pass would keep out this database's pass of the same name.
-func (s *Starter) takeOver(ctx context.Context, holder activities.Installation) (taken bool, err error) {
+// takeOver takes the queue unless a process of its holder is alive, and returns who holds it then. It ends the workflows that
+// were left: they could only fail here, and until then a pass would keep out this database's pass of the same name.
+func (s *Starter) takeOver(ctx context.Context, holder activities.Installation) (activities.Installation, error) {
 	// This comes first, since another process of this database may take the queue during the roll call, and start work.
 	left, err := s.running(ctx)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	if alive, err := s.answers(ctx, workflows.Processes, holder); err != nil || alive {
-		return false, err
+		return holder, err
 	}
 	if now, err := s.holder(ctx); err != nil || now != holder {
-		return now == s.settings.Installation, err
+		return now, err
 	}
 	for _, execution := range left {
-		err := s.temporal.TerminateWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId(), "another database has taken over the task queue")
-		if _, ended := errors.AsType[*serviceerror.NotFound](err); err != nil && !ended {
-			return false, unreachable(ctx, err)
+		if err := call(ctx, func(ctx context.Context) error {
+			return unlessMissing(s.temporal.TerminateWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId(), "another database has taken over the task queue"))
+		}); err != nil {
+			return "", err
 		}
 	}
-	err = call(ctx, func(ctx context.Context) error { return s.put(ctx, s.tick()) })
-	return err == nil, err
+	return s.settings.Installation, s.putTick(ctx)
 }
 
 // running lists the workflows on the task queue that have not ended.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -91,7 +90,7 @@ func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
 	if err := s.starter.Claim(ctx); err != nil {
 		return err
 	}
-	if err := call(ctx, func(ctx context.Context) error { return s.starter.put(ctx, s.starter.tick()) }); err != nil {
+	if err := s.starter.putTick(ctx); err != nil {
 		return err
 	}
 	ids := s.starter.ids
@@ -99,7 +98,7 @@ func (s *Schedules) reconcile(ctx context.Context, wanted timetable) error {
 	for name, schedule := range wanted {
 		errs = append(errs, call(ctx, func(ctx context.Context) error {
 			if schedule == nil {
-				return s.remove(ctx, ids.Schedule(name))
+				return unlessMissing(s.starter.temporal.ScheduleClient().GetHandle(ctx, ids.Schedule(name)).Delete(ctx))
 			}
 			options := s.starter.options(ids.Schedule(name), workflows.Jobs[name], 0, interval(schedule, s.starter.clock()), workflows.JobInput{})
 			options.Spec = calendarSpec(schedule)
@@ -115,6 +114,10 @@ func (s *Starter) tick() client.ScheduleOptions {
 	tick := s.options(s.ids.Tick(), workflows.RollupTick, tickTimeout, every)
 	tick.Spec, tick.TriggerImmediately = client.ScheduleSpec{Intervals: []client.ScheduleIntervalSpec{{Every: every}}}, true
 	return tick
+}
+
+func (s *Starter) putTick(ctx context.Context) error {
+	return call(ctx, func(ctx context.Context) error { return s.put(ctx, s.tick()) })
 }
 
 // options describes a schedule that skips a firing while the last one runs, and after an outage makes up for one at most.
@@ -144,21 +147,13 @@ func (s *Starter) put(ctx context.Context, want client.ScheduleOptions) error {
 			return &client.ScheduleUpdate{Schedule: &have}, nil
 		},
 	})
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); !missing {
+	if !missing(err) {
 		return err
 	}
 	if _, err := schedules.Create(ctx, want); !errors.Is(err, temporal.ErrScheduleAlreadyRunning) {
 		return err
 	}
 	return nil
-}
-
-func (s *Schedules) remove(ctx context.Context, id string) error {
-	err := s.starter.temporal.ScheduleClient().GetHandle(ctx, id).Delete(ctx)
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
-		return nil
-	}
-	return err
 }
 
 // sameSpec compares by spelling, since Temporal returns empty lists for nil ones.

@@ -18,7 +18,7 @@ import (
 func TestSchedulesFollowTheConfiguration(t *testing.T) {
 	ctx, temporal := t.Context(), temporalkit.Client(t)
 	var configured *job.Schedule
-	s := New(temporal, Settings{TaskQueue: temporalkit.TaskQueue(), Tick: time.Hour}, nil, nil, chrono.Now)
+	s := New(temporal, Settings{Installation: "own", TaskQueue: temporalkit.TaskQueue(), Tick: time.Hour}, nil, nil, chrono.Now)
 	schedules := NewSchedules(s, job.Set{{Name: job.Cleaning, Schedule: func(context.Context) (*job.Schedule, error) { return configured, nil }}},
 		slog.New(slog.DiscardHandler))
 	reconcile := func() {

@@ -5,14 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -23,9 +21,6 @@ import (
 	"github.com/kalends/kalends/internal/job"
 	"github.com/kalends/kalends/workflows"
 )
-
-// patience is how long a call to Temporal may take, with the SDK's retries.
-const patience = 10 * time.Second
 
 // Settings say where in Temporal an installation lives.
 type Settings struct {
@@ -148,7 +143,7 @@ func (s *Starter) Cancel(ctx context.Context, run calendar.Run) error {
 
 func (s *Starter) steer(ctx context.Context, run calendar.Run, send func(context.Context) error) error {
 	err := s.callAsHolder(ctx, send)
-	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
+	if missing(err) {
 		return fault.Conflict.Errorf("the workflow of run %d has already ended. `kalends runs show %[1]d` will say how", run.ID)
 	}
 	return err
@@ -178,22 +173,3 @@ func (s *Starter) URL(w calendar.Workflow) string {
 }
 
 func tag() string { return strings.ToLower(rand.Text()) }
-
-// call makes a call to Temporal that gives up in good time.
-func call(ctx context.Context, do func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return unreachable(ctx, do(limited))
-}
-
-// unreachable explains an error from Temporal.
-func unreachable(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-	if _, refused := errors.AsType[*serviceerror.InvalidArgument](err); refused {
-		return fmt.Errorf("Temporal refused the request: %w", err)
-	}
-	return fault.Overloaded.Errorf("cannot reach Temporal (%w). Writes and reads go on, and rollups catch up once it is back. "+
-		"Check that it is running, and TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE", err)
-}

@@ -66,9 +66,9 @@ func (m *Member) Join(ctx context.Context) error {
 func (m *Member) Run(ctx context.Context) {
 	for logged := slog.LevelInfo; ctx.Err() == nil; {
 		err := m.poll(ctx)
-		level := slog.LevelWarn
+		level, pause := slog.LevelWarn, startPause
 		if errors.Is(err, fault.Conflict) {
-			level = slog.LevelError
+			level, pause = slog.LevelError, claimInterval
 		}
 		if err != nil && ctx.Err() == nil && level != logged {
 			m.log.Log(ctx, level, "taking no work from Temporal; trying again", "error", err)
@@ -76,7 +76,7 @@ func (m *Member) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(startPause):
+		case <-time.After(pause):
 		}
 	}
 }
