@@ -118,7 +118,8 @@ func (r *Rollups) NextSpans(ctx context.Context, req Request) ([]chrono.Span, er
 	if err != nil || run.Ended() || run.Remaining.Empty() {
 		return nil, err
 	}
-	if _, err := r.calendar.Active(ctx, req.Rollup); err != nil {
+	a, err := r.calendar.Active(ctx, req.Rollup)
+	if err != nil {
 		return nil, err
 	}
 	covered, err := r.rollups.Coverage(ctx, req.Rollup)
@@ -126,7 +127,8 @@ func (r *Rollups) NextSpans(ctx context.Context, req Request) ([]chrono.Span, er
 		return nil, err
 	}
 	if lacking := run.Remaining.Intersect(covered.Waiting); !lacking.Empty() {
-		cause := fmt.Sprintf("the source of rollup %q has not been computed over %s. See the source's runs, then backfill again", req.Rollup, lacking.Hull())
+		cause := fmt.Sprintf("the source of rollup %q has not been computed from %s to %s. `kalends backfill %[1]s` computes the source first",
+			a.Name, lacking.Hull().From.Format(a.Zone), lacking.Hull().To.Format(a.Zone))
 		if err := r.runs.Fail(ctx, req.Workflow.ID, lacking, cause); err != nil {
 			return nil, err
 		}

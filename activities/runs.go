@@ -3,26 +3,14 @@ package activities
 import (
 	"context"
 	"errors"
-	"time"
 
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kalends/kalends/internal/calendar"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
-)
-
-const (
-	// A run is compared with Temporal once nobody has seen it for settleAfter.
-	settleAfter = 20 * time.Second
-	settleBatch = 1000
-	// callers is how many calls to Temporal one activity makes at once.
-	callers = 4
 )
 
 // Runs keeps the record of runs in step with their workflows.
@@ -126,84 +114,6 @@ func (r *Runs) countPass(ctx context.Context, rollup string, e Ending) (err erro
 		return nil
 	}
 	return err
-}
-
-// Crowd is many workflows of one type.
-type Crowd struct {
-	Type, Queue string
-	Memo        map[string]any
-	Members     []Member
-}
-
-// Member is one workflow of a Crowd.
-type Member struct {
-	ID    string
-	Input any
-}
-
-// StartCrowd starts those of some workflows that are not running, with no parent.
-func (r *Runs) StartCrowd(ctx context.Context, crowd Crowd) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(callers)
-	for _, member := range crowd.Members {
-		group.Go(func() error {
-			options := client.StartWorkflowOptions{ID: member.ID, TaskQueue: crowd.Queue, Memo: crowd.Memo, EnableEagerStart: true}
-			_, err := r.temporal.ExecuteWorkflow(ctx, options, crowd.Type, member.Input)
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-// SettleRuns ends the runs whose workflows have ended without saying so.
-func (r *Runs) SettleRuns(ctx context.Context) error {
-	runs, err := r.runs.Unseen(ctx, settleAfter, settleBatch)
-	if err != nil {
-		return err
-	}
-	return r.Settle(ctx, runs)
-}
-
-// Settle ends those of some live runs whose workflows have ended.
-func (r *Runs) Settle(ctx context.Context, runs []calendar.Run) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(callers)
-	for _, run := range runs {
-		group.Go(func() error {
-			outcome, cause, err := r.fate(ctx, run)
-			if err != nil || outcome.Live() {
-				return err
-			}
-			return r.runs.End(ctx, run, outcome, cause)
-		})
-	}
-	return group.Wait()
-}
-
-// fate asks Temporal what became of a run's workflow. Asking by id alone follows continue-as-new.
-func (r *Runs) fate(ctx context.Context, run calendar.Run) (outcome calendar.RunState, cause string, err error) {
-	described, err := r.temporal.DescribeWorkflowExecution(ctx, run.Workflow.ID, "")
-	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
-		return calendar.RunFailed, "Temporal no longer knows its workflow", nil
-	} else if err != nil {
-		return "", "", err
-	}
-	info := described.GetWorkflowExecutionInfo()
-	if first := info.GetFirstRunId(); first != "" && run.Workflow.Execution != "" && first != run.Workflow.Execution {
-		return calendar.RunFailed, calendar.EndedEarly, nil
-	}
-	switch info.GetStatus() {
-	case enums.WORKFLOW_EXECUTION_STATUS_CANCELED:
-		return calendar.Cancelled, "", nil
-	case enums.WORKFLOW_EXECUTION_STATUS_TERMINATED:
-		return calendar.RunFailed, "its workflow was terminated in Temporal", nil
-	case enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
-		return calendar.RunFailed, "its workflow timed out in Temporal", nil
-	case enums.WORKFLOW_EXECUTION_STATUS_FAILED, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED:
-		return calendar.RunFailed, calendar.EndedEarly, nil
-	default:
-		return calendar.Running, "", nil
-	}
 }
 
 // attempt does one attempt at a part of a workflow's run, and records the retries.

@@ -72,6 +72,21 @@ func TestABackfillPausesAndResumes(t *testing.T) {
 	k.checkReplay("Backfill-paused", run.Workflow)
 }
 
+func TestABackfillThatEndsUnderAPauseIsNotPaused(t *testing.T) {
+	k := newTenant(t)
+	k.digWells()
+	k.run("sync")
+	release := k.holdCommits("wells_daily")
+	run := k.backfillEveryOtherDay(1)
+	k.awaitHeldBucket()
+	k.temporal("workflow", "signal", "--workflow-id", run.Workflow.ID, "--name", "pause")
+	k.awaitRun(run, "the pause", func(run ops.Run) bool { return run.State == calendar.Paused })
+	release()
+	k.awaitEnd(run, calendar.Succeeded)
+	require.False(t, k.progress(run).Paused)
+	require.Contains(t, k.page(http.StatusOK, "/pipelines/wells_daily"), "<dt>Waiting</dt><dd>729 days")
+}
+
 func TestACancelledBackfillLeavesItsCellsOpen(t *testing.T) {
 	k := newTenant(t)
 	run := k.pausedBackfill()

@@ -51,6 +51,7 @@ func Backfill(ctx workflow.Context, in BackfillInput) (calendar.Progress, error)
 		return b.progress, err
 	}
 	err := end(ctx, b.run(ctx))
+	b.paused = false // the buckets that were under way may have been the last
 	return b.progress, err
 }
 

@@ -3,11 +3,7 @@
 package workflows
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -17,7 +13,6 @@ import (
 
 	"github.com/kalends/kalends/activities"
 	"github.com/kalends/kalends/internal/calendar"
-	"github.com/kalends/kalends/internal/fault"
 )
 
 // Register adds every workflow to a worker or a replayer.
@@ -116,68 +111,6 @@ func awaitStarts(ctx workflow.Context, children []workflow.ChildWorkflowFuture) 
 		if err := child.GetChildWorkflowExecution().Get(ctx, nil); err != nil && !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 			return err
 		}
-	}
-	return nil
-}
-
-// end closes the workflow's run, given the error that stopped it, if any. It returns the workflow's error.
-func end(ctx workflow.Context, err error) error {
-	if workflow.IsContinueAsNewError(err) {
-		return err
-	}
-	ending := activities.Ending{Workflow: origin(ctx).Workflow, Outcome: calendar.Succeeded}
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		ending.Outcome, err = calendar.Cancelled, ctx.Err()
-	default:
-		ending.Outcome, ending.Cause, err = calendar.RunFailed, Cause(err), plain(err)
-	}
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	ending, recordErr := ask(ctx, runs.EndRun, ending)
-	switch {
-	case err != nil:
-		return err
-	case ending.Outcome == calendar.RunFailed:
-		return temporal.NewNonRetryableApplicationError(ending.Cause, "failed", nil)
-	default:
-		return recordErr
-	}
-}
-
-// Cause returns the message of an error without the layers that Temporal wraps around it.
-func Cause(err error) string {
-	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return cause.Message()
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	if temporal.IsTerminatedError(err) {
-		return "its workflow was terminated in Temporal"
-	}
-	return err.Error()
-}
-
-// plain makes an activity's error the workflow's own, so that its message is the first thing a reader sees.
-func plain(err error) error {
-	if cause, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return temporal.NewNonRetryableApplicationError(cause.Message(), cause.Type(), nil)
-	}
-	return err
-}
-
-// missing is the error for an input without a field that it needs.
-func missing(field, example string) error {
-	return temporal.NewNonRetryableApplicationError(fmt.Sprintf("the input lacks %q. Write it like %s", field, example), string(fault.Invalid), nil)
-}
-
-// decode reads an input strictly: a misspelt "from" or "dry_run" must not be taken for its absence.
-func decode[T any](data []byte, input *T, example string) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(input); err != nil {
-		return fmt.Errorf("%w. Write the input like %s", err, example)
 	}
 	return nil
 }

@@ -68,6 +68,9 @@ func (c *Calendar) Job(ctx context.Context, name string) (Pipeline, error) {
 // Active returns a rollup that may be computed. For one in another state the error is fault.Conflict.
 func (c *Calendar) Active(ctx context.Context, name string) (*schema.Archive, error) {
 	a, err := c.catalog.Rollup(ctx, name)
+	if j, unknown := c.jobs.Find(name); unknown == nil && errors.Is(err, fault.NotFound) {
+		return nil, fault.NotFound.Errorf("%s is a job, not a rollup. Each of its runs catches up: `kalends job run %s` starts one", name, j.Name.Short())
+	}
 	if err != nil || a.Rollup.State == schema.Active {
 		return a, err
 	}

@@ -195,6 +195,9 @@ func TestTheFirstPartitionIsThatOfTheStartOrOfTheFirstRow(t *testing.T) {
 	}
 	require.Equal(t, Counts{Outside: 14, Open: 17}, pageOf(t, f.sheet("weekly"), "2025-05").Counts)
 	require.Equal(t, between("2025-05-12", "2025-05-19"), f.preview("weekly", Selection{Time: between("2025-05-15", "2025-05-16")}).Spans)
+	before := between("2025-01-01", "2025-01-02")
+	require.Empty(t, f.preview("yearly", Selection{Time: before}).Spans)
+	require.Equal(t, between("2025", "2026"), f.preview("yearly", Selection{Time: before, Force: true}).Spans, "the row's own time names its bucket")
 }
 
 func TestEachRunOfAJobCatchesUp(t *testing.T) {
@@ -213,6 +216,8 @@ func TestEachRunOfAJobCatchesUp(t *testing.T) {
 		}
 		return fmt.Sprint(states)
 	}
+	_, err := f.Active(ctx, "retention")
+	require.ErrorContains(t, err, "`kalends job run retention`", "a job has no backfill")
 	require.Nil(t, pageOf(t, f.sheet("retention"), "").Start)
 	require.Equal(t, "[outside failed outside outside outside outside]", fire(fault.Damaged))
 	f.clock.Advance(time.Hour)

@@ -76,7 +76,12 @@ func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) 
 		return preview, err
 	}
 	cells, buckets := p.Partitions.Grid(), a.Rollup.Grid
-	asked := s.Time.Clip(chrono.Span{From: cells.Floor(f.first), To: cells.Of(c.clock()).To})
+	asked := s.Time
+	// The first bucket may begin before the first partition, and its row bears that time.
+	if (s.Force || s.Exact) && !asked.Clip(chrono.Span{From: buckets.Floor(f.first), To: f.first}).Empty() {
+		asked = asked.Union(chrono.Set{{From: f.first, To: f.first + 1}})
+	}
+	asked = asked.Clip(chrono.Span{From: cells.Floor(f.first), To: cells.Of(c.clock()).To})
 	if !s.Exact {
 		asked = cells.CoverSet(asked)
 	}

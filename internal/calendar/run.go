@@ -89,8 +89,11 @@ type Run struct {
 	Failed    chrono.Set `json:"-"`
 }
 
-// EndedEarly is the error of a run whose workflow has ended, for a reason that is no longer known.
-const EndedEarly = "its workflow ended in Temporal before the work did"
+// The errors of a run whose workflow has ended without it. EndedEarly is for a reason that is no longer known.
+const (
+	Terminated = "its workflow was terminated in Temporal"
+	EndedEarly = "its workflow ended in Temporal before the work did"
+)
 
 // Ended reports whether the run exists and is no longer live.
 func (r Run) Ended() bool { return r.EndedAt != nil }
