@@ -86,7 +86,7 @@ func CheckTime(a *schema.Archive, t, now chrono.Time) error {
 	case accepted.Contains(t):
 		return nil
 	case t < earliest:
-		return fault.Invalid.Errorf("the time %s is before 1800", t)
+		return fault.Invalid.Errorf("the time %s is before 1800. Check how the times are spelt, and their unit", t)
 	}
 	advice := "Check the sender's clock, or raise the archive's max_future"
 	for i, unit := range []string{"milliseconds", "microseconds", "nanoseconds"} {

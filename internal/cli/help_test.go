@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -81,6 +83,15 @@ func TestAnEmptyNameIsNotTakenForAll(t *testing.T) {
 	var stderr bytes.Buffer
 	require.Equal(t, statusWrongCall, Run(t.Context(), []string{"sync", ""}, nil, io.Discard, &stderr))
 	require.Contains(t, stderr.String(), "an argument is empty")
+}
+
+func TestSchemaVersionIsUnknownWithoutAnAnswer(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	t.Setenv("KALENDS_URL", server.URL)
+	var stdout bytes.Buffer
+	require.Equal(t, statusFailed, Run(t.Context(), []string{"schema", "version"}, nil, &stdout, io.Discard))
+	require.Equal(t, "unknown\n", stdout.String())
 }
 
 func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {

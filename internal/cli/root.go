@@ -98,7 +98,6 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case !began, fault.KindOf(err) == fault.Invalid: // whether this process or the server found it so
 		note(cmd, "%v\nRun `%s --help` for usage.", inFlagTerms(err), cmd.CommandPath())
 		return statusWrongCall
-	case errors.Is(err, errReported):
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		note(cmd, "Interrupted.")
 	default:
@@ -145,9 +144,6 @@ func inFlagTerms(err error) error {
 	}
 	return err
 }
-
-// errReported ends a command with status 1 when its output has already said why.
-var errReported = errors.New("failed")
 
 // wrongCall is an error in how a command was called. It ends the command with status 2.
 func wrongCall(format string, args ...any) error {

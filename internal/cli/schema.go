@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kalends/kalends/internal/api"
@@ -24,13 +27,9 @@ If the counter cannot be read, this prints "unknown" and exits with 1; that neve
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := api.SchemaVersionRoute.Call(cmd.Context(), client(), in)
-			if err != nil {
-				return err
-			}
 			if schema.Version == nil {
 				say(cmd, "unknown")
-				note(cmd, "The server cannot read the counter. Its log says why.")
-				return errReported
+				return cmp.Or(err, errors.New("the server cannot read the counter. Its log says why"))
 			}
 			say(cmd, "%d", *schema.Version)
 			return nil

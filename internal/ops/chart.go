@@ -79,7 +79,7 @@ func (c *Charts) Draw(ctx context.Context, request ChartRequest) (Chart, error) 
 		return Chart{}, err
 	}
 	if field, found := a.Column(request.Column); !found || field.Type == frame.Text {
-		return Chart{}, fault.Invalid.Errorf("%s %q has no column %.80q that holds numbers", a.Kind(), a.Name, request.Column)
+		return Chart{}, fault.Invalid.Errorf("%s %q has no column %.80q that holds numbers. `kalends %[1]s show %[2]s` lists its columns", a.Kind(), a.Name, request.Column)
 	}
 	chart := Chart{Source: a.Name, Column: request.Column, TimeZone: a.Zone.String(), Lines: []ChartLine{}}
 	span, err := c.span(ctx, a, request)
