@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/ops"
 )
@@ -30,6 +31,9 @@ func MountHistory(r *Router, entities *ops.Entities, markers *ops.Markers) {
 		return markers.Repair(ctx, in.Body)
 	})
 	ReplayRoute.Serve(r, func(ctx context.Context, in *ReplayInput) (history.Replayed, error) {
+		if err := budget.Of(ctx).Reach(budget.Stream); err != nil { // however small it is packed
+			return history.Replayed{}, err
+		}
 		return entities.Replay(ctx, history.ReplayFile{Name: in.Name, Content: in.Content, SkipBad: in.SkipBad})
 	})
 }

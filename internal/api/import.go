@@ -2,9 +2,7 @@ package api
 
 import (
 	"context"
-	"io"
 	"net/http"
-	"time"
 
 	"github.com/kalends/kalends/internal/ops"
 )
@@ -24,19 +22,6 @@ var ImportRoute = Endpoint[ImportInput, ops.Imported]{
 // MountImports serves ImportRoute.
 func MountImports(r *Router, imports *ops.Imports) {
 	ImportRoute.Serve(r, func(ctx context.Context, in *ImportInput) (ops.Imported, error) {
-		result, err := imports.Import(ctx, in.ImportRequest, in.Content)
-		if err != nil {
-			drain(in.Content)
-		}
-		return result, err
+		return imports.Import(ctx, in.ImportRequest, in.Content)
 	})
-}
-
-// drain reads on for a moment, since many clients see a reply only once they have sent everything.
-func drain(body io.Reader) {
-	for start := time.Now(); time.Since(start) < time.Second; {
-		if _, err := io.CopyN(io.Discard, body, 4<<10); err != nil {
-			return
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/ingest"
 	"github.com/kalends/kalends/internal/ingest/points"
@@ -106,7 +107,7 @@ func readPoints(req *http.Request, gzipped bool) (_ []byte, err error) {
 	}
 	var input io.Reader = req.Body
 	if gzipped {
-		input, err = ingest.Gunzip(io.LimitReader(input, points.MaxBody))
+		input, err = ingest.Gunzip(io.LimitReader(input, points.MaxBody), budget.Of(req.Context()))
 	}
 	// A length that is only claimed reserves no more than 1 MiB.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), 1<<20)+bytes.MinRead))

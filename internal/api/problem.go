@@ -34,6 +34,12 @@ var statuses = map[fault.Kind]int{
 // typeOf is the URI by which a problem names its kind, which says more than its status does.
 func typeOf(kind fault.Kind) string { return "/problems/" + strings.ReplaceAll(string(kind), " ", "-") }
 
+// ErrBusy refuses a request that has waited in vain for its turn.
+var ErrBusy = fault.Overloaded.Errorf("the server is busy, and did nothing with this request. Send it again in a moment")
+
+// Busy reports whether a server answered with ErrBusy, and not with another 503.
+func Busy(err error) bool { return errors.Is(err, fault.Overloaded) && err.Error() == ErrBusy.Error() }
+
 // ProblemOf turns an error into a reply by its kind.
 func ProblemOf(err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {

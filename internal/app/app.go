@@ -15,6 +15,7 @@ import (
 	"github.com/kalends/kalends/activities"
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/access"
+	"github.com/kalends/kalends/internal/admission"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/postgres"
 )
@@ -35,7 +36,7 @@ type HTTP struct {
 	Listen          string
 	TLSCert, TLSKey string
 	Tokens          access.Tokens
-	MaxRequests     int64
+	Limits          admission.Limits
 }
 
 // Serve runs the API and the pages, and a worker if asked, until ctx ends.

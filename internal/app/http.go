@@ -21,12 +21,8 @@ import (
 	"github.com/kalends/kalends/starter"
 )
 
-const (
-	// A request waits this long for its turn before it is refused.
-	queueTimeout = 5 * time.Second
-	// At a stop, requests in progress get this long to finish.
-	drainTimeout = 15 * time.Second
-)
+// At a stop, requests in progress get this long to finish.
+const drainTimeout = 15 * time.Second
 
 // listener is an open port. It is opened before all else, so that a wrong address fails at once.
 type listener struct {
@@ -94,7 +90,7 @@ func newHandler(
 	for path, probe := range probes {
 		router.Handle("GET "+path, probe)
 	}
-	limited := admission.Limit(settings.HTTP.MaxRequests, queueTimeout, router)
+	limited := admission.Limit(settings.HTTP.Limits, router)
 	admitted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if probes[r.URL.Path] != nil {
 			router.ServeHTTP(w, r)
@@ -102,11 +98,11 @@ func newHandler(
 			limited.ServeHTTP(w, r)
 		}
 	})
-	return metrics.Observe(router.ServeMux, access.Guard(settings.HTTP.Tokens, clock, admitted))
+	return metrics.Observe(router.ServeMux, admission.Watch(access.Guard(settings.HTTP.Tokens, clock, admitted)))
 }
 
 func serveHTTP(lifecycle fx.Lifecycle, listener *listener, handler http.Handler, log *slog.Logger) {
-	// Imports and exports stream for as long as they need, so bodies have no deadline.
+	// Imports and exports stream for as long as they need, so admission.Watch times only their pauses.
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,

@@ -74,7 +74,7 @@ func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) 
 	var understood string
 	for i, path := range paths {
 		start := time.Now()
-		result, err := importFile(cmd, request, path)
+		result, err := importPatiently(cmd, request, path)
 		if err != nil {
 			if i > 0 && !request.DryRun {
 				return fmt.Errorf("%w\nThe %s before it did land, and none after it was read", err, phrase.Count(i, "file"))
@@ -92,6 +92,29 @@ func importFiles(cmd *cobra.Command, request ops.ImportRequest, paths []string) 
 		}
 	}
 	return nil
+}
+
+// busyPatience is how long a file is offered to a server that has no room for it.
+const busyPatience = 10 * time.Minute
+
+// importPatiently sends a file again while the server is busy. What came from a pipe is gone.
+func importPatiently(cmd *cobra.Command, request ops.ImportRequest, path string) (ops.Imported, error) {
+	info, err := os.Stat(path)
+	again := path != "-" && err == nil && info.Mode().IsRegular()
+	for began, tries := time.Now(), 0; ; tries++ {
+		result, err := importFile(cmd, request, path)
+		if !again || !api.Busy(err) || time.Since(began) > busyPatience {
+			return result, err
+		}
+		if tries == 0 {
+			note(cmd, "%s: the server is busy, so this waits for its turn.", path)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-cmd.Context().Done():
+			return result, err
+		}
+	}
 }
 
 func importFile(cmd *cobra.Command, request ops.ImportRequest, path string) (ops.Imported, error) {

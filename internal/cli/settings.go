@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -25,8 +26,9 @@ var taskQueueName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,99}$`)
 type processSettings struct {
 	app.Settings
 
-	logLevel  slog.Level
-	logFormat string
+	logLevel    slog.Level
+	logFormat   string
+	writeMemory string
 }
 
 // orVariable lets an environment variable stand in for a flag. It is read when the command
@@ -81,8 +83,9 @@ func (s *processSettings) flags(cmd *cobra.Command, listen, listenUsage string) 
 	orVariable(flags, "tick", "KALENDS_TICK")
 	textSetting(flags, &s.HTTP.Tokens.Write, "token", "KALENDS_TOKEN", "", "the secret that allows everything; needed on any address but loopback")
 	textSetting(flags, &s.HTTP.Tokens.Read, "read-token", "KALENDS_READ_TOKEN", "", "a secret that allows only reading")
-	flags.Int64Var(&s.HTTP.MaxRequests, "max-requests", 256, "reads in progress, and small writes, past which the answer is 503")
+	flags.Int64Var(&s.HTTP.Limits.Requests, "max-requests", 256, "reads in progress, and small writes, past which the answer is 503")
 	orVariable(flags, "max-requests", "KALENDS_MAX_REQUESTS")
+	textSetting(flags, &s.writeMemory, "write-memory", "KALENDS_WRITE_MEMORY", "1GiB", "the memory for rows that are being written, past which the answer is 503")
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, info, warn or error")
 	orVariable(flags, "log-level", "KALENDS_LOG_LEVEL")
 	textSetting(flags, &s.logFormat, "log-format", "KALENDS_LOG_FORMAT", "text", "text or json")
@@ -108,8 +111,12 @@ func (s *processSettings) load(cmd *cobra.Command) (*slog.Logger, error) {
 		return nil, wrongCall("task queue %q: use up to 100 letters, digits, dots, dashes and underscores", s.Temporal.TaskQueue)
 	case strings.Contains(s.Temporal.Address, "://") && !strings.HasPrefix(s.Temporal.Address, "dns:"):
 		return nil, wrongCall("Temporal's address is not a URL. Write it as HOST:PORT")
-	case s.HTTP.MaxRequests < 1:
+	case s.HTTP.Limits.Requests < 1:
 		return nil, wrongCall("--max-requests must be 1 or more")
+	}
+	memory, err := humanize.ParseBytes(s.writeMemory)
+	if s.HTTP.Limits.Memory = int64(memory); err != nil || s.HTTP.Limits.Memory < 1<<20 {
+		return nil, wrongCall("--write-memory is a size of 1MiB or more, such as 512MiB or 4GiB, not %q", s.writeMemory)
 	}
 	options := &slog.HandlerOptions{Level: s.logLevel}
 	var log *slog.Logger

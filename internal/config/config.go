@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/schema"
 )
 
@@ -36,12 +35,8 @@ type entry struct {
 // Parse reads a file, or the files of a directory. In a DP³ directory only kalends.yml is in
 // the format of this package; elsewhere every file is.
 func Parse(files []File) (*Config, error) {
-	size := 0
-	for _, file := range files {
-		size += len(file.Content)
-	}
-	if size > MaxBytes {
-		return nil, fault.TooLarge.Errorf("the configuration is larger than the limit of %d MiB. Apply it in parts", MaxBytes>>20)
+	if err := checkSize("the configuration", files...); err != nil {
+		return nil, err
 	}
 	c := &Config{entries: map[string]*entry{}}
 	dp3 := slices.ContainsFunc(files, ofDP3)

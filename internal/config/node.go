@@ -19,6 +19,8 @@ import (
 const (
 	MaxBytes = 4 << 20 // of all its files together
 	MaxDepth = 32
+	// maxMarks limits the values of all its files, each of which takes the parser hundreds of bytes.
+	maxMarks = 300_000
 	// maxExpanded limits a file once its aliases are written out, at nodeCost for each value beside its text.
 	maxExpanded = 8 * MaxBytes
 	nodeCost    = 32
@@ -45,8 +47,8 @@ type Entry[T any] struct {
 
 // Read parses a file, within the limits.
 func Read(file File) (Node, error) {
-	if len(file.Content) > MaxBytes {
-		return Node{}, fault.TooLarge.Errorf("%s is larger than the limit of %d MiB. Apply it in parts", file.Name, MaxBytes>>20)
+	if err := checkSize(file.Name, file); err != nil {
+		return Node{}, err
 	}
 	root := Node{file: file.Name}
 	for decoder := yaml.NewDecoder(bytes.NewReader(file.Content)); ; {
@@ -65,6 +67,25 @@ func Read(file File) (Node, error) {
 		default:
 			root = next
 		}
+	}
+}
+
+// checkSize counts the marks that can start a value. Those in comments and texts count too, which spares a parse.
+func checkSize(name string, files ...File) error {
+	size, marks := 0, 0
+	for _, file := range files {
+		size += len(file.Content)
+		for _, mark := range []byte(",:-?[{") {
+			marks += bytes.Count(file.Content, []byte{mark})
+		}
+	}
+	switch {
+	case size > MaxBytes:
+		return fault.TooLarge.Errorf("%s is larger than the limit of %d MiB. Apply it in parts", name, MaxBytes>>20)
+	case marks > maxMarks:
+		return fault.TooLarge.Errorf("%s has more than the limit of %d keys and items. Apply it in parts", name, maxMarks)
+	default:
+		return nil
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/fault"
 )
 
@@ -15,13 +16,13 @@ const (
 )
 
 // Gunzip decompresses a stream, and fails with fault.TooLarge if it grows as no file of rows does.
-func Gunzip(compressed io.Reader) (io.Reader, error) {
+func Gunzip(compressed io.Reader, claim budget.Claim) (io.Reader, error) {
 	in := &counter{Reader: compressed}
 	plain, err := gzip.NewReader(in)
 	if err != nil {
 		return nil, err
 	}
-	return &bounded{in: in, out: counter{Reader: plain}}, nil
+	return &bounded{in: in, out: counter{Reader: claim.Meter(plain)}}, nil
 }
 
 type counter struct {

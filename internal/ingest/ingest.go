@@ -52,7 +52,7 @@ func openSource(layout *table.Layout, input io.Reader, decoding encoding.Encodin
 	f := &file{rest: input}
 	err := f.readHead()
 	if err == nil && f.startsWith("\x1f\x8b") {
-		err = f.decode(Gunzip)
+		err = f.decode(func(r io.Reader) (io.Reader, error) { return Gunzip(r, layout.Claim) })
 	}
 	if err != nil {
 		return nil, layout.ReadError(err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kalends/kalends/internal/archive"
 	"github.com/kalends/kalends/internal/bucket"
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
@@ -112,7 +113,7 @@ func (j *importJob) run(ctx context.Context, file io.Reader) (Imported, error) {
 }
 
 func (j *importJob) findTarget(ctx context.Context) (err error) {
-	j.options = table.Options{Given: j.ImportRequest.Import, File: j.File, Create: j.Create, CheckEntity: archive.CheckEntity}
+	j.options = table.Options{Given: j.ImportRequest.Import, File: j.File, Create: j.Create, CheckEntity: archive.CheckEntity, Claim: budget.Of(ctx)}
 	switch j.target, err = j.catalog.Archive(ctx, j.Archive); {
 	case errors.Is(err, fault.NotFound) && j.Create:
 		if err := schema.CheckName(j.Archive); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
@@ -39,22 +40,24 @@ func (p *Points) WriteLines(ctx context.Context, body []byte, precision string) 
 		return err
 	}
 	now := p.clock()
-	return p.write(ctx, func(set *points.Set) error { return influx.Parse(set, body, unit, now) })
+	return p.write(ctx, cap(body), func(set *points.Set) error { return influx.Parse(set, body, unit, now) })
 }
 
 // WriteSamples stores the body of a Prometheus remote write.
 func (p *Points) WriteSamples(ctx context.Context, body []byte) error {
-	message, err := prometheus.Decompress(body)
+	message, err := prometheus.Decompress(body, budget.Of(ctx))
 	if err != nil {
 		return err
 	}
-	return p.write(ctx, func(set *points.Set) error { return prometheus.Parse(set, message) })
+	return p.write(ctx, cap(body)+len(message), func(set *points.Set) error { return prometheus.Parse(set, message) })
 }
 
-func (p *Points) write(ctx context.Context, parse func(*points.Set) error) error {
-	set, writes, err := p.prepare(ctx, parse)
+// write stores what parse finds in a request that holds so many bytes.
+func (p *Points) write(ctx context.Context, held int, parse func(*points.Set) error) error {
+	claim := func(rows int64) error { return budget.Of(ctx).Reach(int64(held) + rows) }
+	set, writes, err := p.prepare(ctx, claim, parse)
 	if errors.Is(err, errStale) {
-		set, writes, err = p.prepare(ctx, parse)
+		set, writes, err = p.prepare(ctx, claim, parse)
 	}
 	if err != nil {
 		return outcome(err, "Nothing was written.")
@@ -80,12 +83,12 @@ func (p *Points) write(ctx context.Context, parse func(*points.Set) error) error
 var errStale = fault.Overloaded.Errorf("an archive's definition changed while the request was read. Send it again")
 
 // prepare parses a request against the definitions, and creates what is missing.
-func (p *Points) prepare(ctx context.Context, parse func(*points.Set) error) (*points.Set, []archive.Write, error) {
+func (p *Points) prepare(ctx context.Context, claim budget.Claim, parse func(*points.Set) error) (*points.Set, []archive.Write, error) {
 	snapshot, err := p.catalog.Snapshot(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	set := points.NewSet(p.rules(snapshot))
+	set := points.NewSet(p.rules(snapshot, claim))
 	if err := parse(set); err != nil {
 		return nil, nil, err
 	}
@@ -110,7 +113,7 @@ func (p *Points) prepare(ctx context.Context, parse func(*points.Set) error) (*p
 	return set, writes, err
 }
 
-func (p *Points) rules(snapshot *schema.Snapshot) points.Rules {
+func (p *Points) rules(snapshot *schema.Snapshot, claim budget.Claim) points.Rules {
 	now := p.clock()
 	return points.Rules{
 		Archive: func(name string) *schema.Archive {
@@ -121,6 +124,7 @@ func (p *Points) rules(snapshot *schema.Snapshot) points.Rules {
 		},
 		CheckTime: func(a *schema.Archive, t chrono.Time) error { return archive.CheckTime(a, t, now) },
 		MaxKey:    archive.MaxEntity,
+		Claim:     claim,
 	}
 }
 

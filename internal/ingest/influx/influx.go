@@ -24,6 +24,9 @@ import (
 // MaxLine limits a line, in bytes.
 const MaxLine = 4 << 20
 
+// maxHeads is how many series are remembered by their spelling, which spares parsing their tags again.
+const maxHeads = 1 << 16
+
 // ParsePrecision reads the unit of a request's timestamps, as either version of the protocol spells it.
 func ParsePrecision(text string) (time.Duration, error) {
 	switch text {
@@ -77,7 +80,7 @@ func Parse(set *points.Set, body []byte, precision time.Duration, now chrono.Tim
 			from, line := p.at, set.Line
 			if err := p.point(); err != nil {
 				text, _, _ := bytes.Cut(p.data[from:], []byte("\n"))
-				if kind := fault.KindOf(err); kind == fault.TooLarge {
+				if kind := fault.KindOf(err); kind == fault.TooLarge || kind == fault.Overloaded {
 					return err
 				}
 				return fault.Invalid.Errorf("unable to parse line %d, %.100q: %w", line, text, err)
@@ -154,6 +157,10 @@ func (p *parser) head() (points.Series, error) {
 	from := p.at
 	p.at = until(p.data, from, ' ')
 	head := p.data[from:p.at]
+	if len(p.series) == maxHeads {
+		p.heads.Reset()
+		p.series = p.series[:0]
+	}
 	if i, _ := p.heads.Index(head); int(i) < len(p.series) {
 		return p.series[i], nil
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/kalends/kalends/internal/budget"
 )
 
 const maxFooter = 256 << 20
@@ -41,6 +43,7 @@ type chunkPlace struct {
 // file is an open Parquet file.
 type file struct {
 	data     *io.SectionReader
+	claim    budget.Claim // for its open pages
 	groups   []rowGroup
 	leaves   int      // the chunks that each group has
 	columns  []column // the flat ones

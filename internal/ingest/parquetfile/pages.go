@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/fault"
 )
 
@@ -39,6 +40,7 @@ type pages struct {
 	in     region
 	rows   int64 // in no page so far
 
+	claim      budget.Claim
 	open       *load // by all columns
 	page       load
 	dictionary parquet.Dictionary
@@ -57,7 +59,7 @@ func (f *file) pages(group rowGroup, c *column, open *load) (*pages, error) {
 	if from < 0 || place.Size < 0 || place.Size > f.data.Size()-from || place.Values != group.Rows {
 		return nil, errStructure
 	}
-	return &pages{column: c, place: place, in: newRegion(f.data, from, place.Size), rows: group.Rows, open: open}, nil
+	return &pages{column: c, place: place, in: newRegion(f.data, from, place.Size), rows: group.Rows, open: open, claim: f.claim}, nil
 }
 
 // read fills the start of values, which stay valid until the next call. A row without a value gets the zero Value.
@@ -149,7 +151,7 @@ func (p *pages) hold(size int64) error {
 	if p.open.plain > min(freeBytes+maxRatio*p.open.packed, maxOpen) {
 		return errSwells
 	}
-	return nil
+	return p.claim.Reach(p.open.plain)
 }
 
 func (p *pages) openDictionary(header format.DictionaryPageHeader, packed []byte, size int) error {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -25,7 +26,10 @@ const (
 	maxDensity = 10_000
 )
 
-const sampleRows = 12
+const (
+	sampleRows = 12
+	cellMemory = 8 * budget.PerByte
+)
 
 // source reads a file for an import. Errors give a row's number, from 1, where a text file has a line.
 type source struct {
@@ -67,6 +71,8 @@ func (s *source) open(input io.Reader) error {
 	if f.cells() > freeCells+maxDensity*float64(size) {
 		return s.layout.Errorf(fault.TooLarge, 0, "it claims over %d cells for each of its bytes. If it is not damaged, write it with smaller row groups", maxDensity)
 	}
+	rows := int64(min(f.cells()*cellMemory, budget.Stream))
+	f.claim = func(pages int64) error { return s.layout.Claim.Reach(rows + pages) }
 	s.cursor = f.cursor()
 	first, err := s.cursor.next()
 	if err == nil {

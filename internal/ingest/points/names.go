@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/ingest/intern"
@@ -81,12 +83,45 @@ func appendEscaped(out, text []byte, special byte) []byte {
 	return out
 }
 
-func labelsOf(tags []Tag) frame.Labels {
-	labels := make(frame.Labels, len(tags))
+// packedTags are the tags of some series, one after the other. Labels take many times
+// the memory, so they are made only once a request is known to be within its limits.
+type packedTags []byte
+
+func (p packedTags) add(tags []Tag) packedTags {
+	p = protowire.AppendVarint(p, uint64(len(tags)))
 	for _, tag := range tags {
-		labels[validText(intern.Compose(tag.Name))] = validText(intern.Compose(tag.Value))
+		p = protowire.AppendBytes(protowire.AppendBytes(p, tag.Name), tag.Value)
 	}
-	return labels
+	return p
+}
+
+func (p *packedTags) next() []byte {
+	text, n := protowire.ConsumeBytes(*p)
+	*p = (*p)[n:]
+	return text
+}
+
+// labels returns those of each entity that has any. An entity in shared has the same ones in another table.
+func (p packedTags) labels(entities []string, shared map[string]frame.Labels) map[string]frame.Labels {
+	all := make(map[string]frame.Labels, len(entities))
+	for _, entity := range entities {
+		count, n := protowire.ConsumeVarint(p)
+		if p = p[n:]; count == 0 {
+			continue
+		}
+		labels, known := shared[entity]
+		if !known {
+			labels = make(frame.Labels, count)
+			shared[entity] = labels
+		}
+		for range count {
+			if name, value := p.next(), p.next(); !known {
+				labels[validText(intern.Compose(name))] = validText(intern.Compose(value))
+			}
+		}
+		all[entity] = labels
+	}
+	return all
 }
 
 // validText replaces what PostgreSQL cannot hold in a text.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -24,6 +25,14 @@ const (
 	maxCells    = 16 << 20
 )
 
+// The memory that parts of a request take on their way to a commit, and how many cells are claimed at a time.
+const (
+	cellMemory   = 24
+	seriesMemory = 512
+	tagMemory    = 64
+	claimCells   = 1 << 13
+)
+
 var errCells = fault.TooLarge.Errorf("the request's rows and columns make over %d cells. Send smaller batches", maxCells)
 
 // Rules are what the archives demand.
@@ -33,6 +42,8 @@ type Rules struct {
 	CheckTime func(*schema.Archive, chrono.Time) error
 	// MaxKey is the most bytes that an entity's key can have.
 	MaxKey int
+	// Claim is told of the memory that the rows take.
+	Claim budget.Claim
 }
 
 // Set is the rows of one request.
@@ -44,18 +55,17 @@ type Set struct {
 	// Line is the line that is being read, for Reason; or 0.
 	Line int
 
-	rules   Rules
-	tables  map[string]*Table       // by the name that was sent
-	labels  map[string]frame.Labels // by entity, shared between the tables
-	key     []byte
-	series  int
-	columns int
-	cells   int
+	rules  Rules
+	tables map[string]*Table // by the name that was sent
+	key    []byte
+
+	series, tags, columns, cells int
+	claimed                      int // the cells that may be added without asking
 }
 
 // NewSet returns an empty set.
 func NewSet(rules Rules) *Set {
-	return &Set{rules: rules, tables: map[string]*Table{}, labels: map[string]frame.Labels{}}
+	return &Set{rules: rules, tables: map[string]*Table{}}
 }
 
 // Refuse counts values that are left out.
@@ -76,6 +86,7 @@ type Table struct {
 	batch   frame.Batch
 	keys    intern.Table
 	columns intern.Table // the names that were sent
+	tags    packedTags   // of each key
 	checked chrono.Span
 	added   int // columns that the archive lacks
 }
@@ -108,23 +119,17 @@ func (s *Set) Series(name []byte, tags []Tag) (Series, error) {
 	if s.series++; s.series > MaxSeries {
 		return Series{}, fault.TooLarge.Errorf("the request has over %d series. Send smaller batches", MaxSeries)
 	}
-	t.label(t.keys.Texts[key], tags)
+	s.tags, t.tags = s.tags+len(tags), t.tags.add(tags)
 	return Series{t, key}, nil
 }
 
-func (t *Table) label(entity string, tags []Tag) {
-	if len(tags) == 0 {
-		return
+// claim asks for the memory of the series so far, and of so many cells.
+func (s *Set) claim(cells int) error {
+	if cells > maxCells {
+		return errCells
 	}
-	labels := t.set.labels[entity]
-	if labels == nil {
-		labels = labelsOf(tags)
-		t.set.labels[entity] = labels
-	}
-	if t.batch.Labels == nil {
-		t.batch.Labels = map[string]frame.Labels{}
-	}
-	t.batch.Labels[entity] = labels
+	s.claimed = min(cells+claimCells, maxCells)
+	return s.rules.Claim.Reach(int64(s.claimed*cellMemory + s.series*seriesMemory + s.tags*tagMemory))
 }
 
 // Column returns the number of a table's column, for a Value.
@@ -170,8 +175,10 @@ func (s Series) Add(at chrono.Time, values ...Value) error {
 		if c.Type != v.Type && !s.convert(c, &v) {
 			continue
 		}
-		if s.set.cells += row + 1 - c.Len(); s.set.cells > maxCells {
-			return errCells
+		if s.set.cells += row + 1 - c.Len(); s.set.cells > s.set.claimed {
+			if err := s.set.claim(s.set.cells); err != nil {
+				return err
+			}
 		}
 		if c.Len() > row { // the field is given twice, and the later one wins
 			c.Words, c.Cells = c.Words[:row], c.Cells[:min(row, len(c.Cells))]
@@ -240,11 +247,12 @@ func (s *Set) Frames() ([]*frame.Frame, error) {
 	cells := 0
 	for _, t := range s.Tables {
 		t.batch.Columns = slices.DeleteFunc(t.batch.Columns, func(c frame.Column) bool { return c.Len() == 0 })
-		if cells += len(t.batch.Columns) * len(t.batch.Times); cells > maxCells {
-			return nil, errCells
-		}
+		cells += len(t.batch.Columns) * len(t.batch.Times)
 	}
-	frames := make([]*frame.Frame, len(s.Tables))
+	if err := s.claim(cells); err != nil {
+		return nil, err
+	}
+	frames, shared := make([]*frame.Frame, len(s.Tables)), map[string]frame.Labels{}
 	for i, t := range s.Tables {
 		if len(t.batch.Times) == 0 {
 			continue
@@ -252,7 +260,7 @@ func (s *Set) Frames() ([]*frame.Frame, error) {
 		for j := range t.batch.Columns {
 			t.batch.Columns[j].Pad(len(t.batch.Times))
 		}
-		t.batch.Keys = t.keys.Texts
+		t.batch.Keys, t.batch.Labels = t.keys.Texts, t.tags.labels(t.keys.Texts, shared)
 		frames[i], _ = t.batch.Sort(frame.LastWins) // only Refuse fails
 	}
 	return frames, nil

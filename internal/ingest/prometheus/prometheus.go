@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/ingest/points"
 	"github.com/kalends/kalends/internal/ingest/stamp"
@@ -31,10 +32,13 @@ const (
 var valueColumn = []byte("value")
 
 // Decompress returns the message in a request's body.
-func Decompress(body []byte) ([]byte, error) {
+func Decompress(body []byte, claim budget.Claim) ([]byte, error) {
 	size, err := snappy.DecodedLen(body)
 	if err == nil && size > points.MaxBody {
 		return nil, fault.TooLarge.Errorf("the request unpacks to over %d MiB. Lower max_samples_per_send", points.MaxBody>>20)
+	}
+	if err := claim.ReachRows(int64(size)); err != nil {
+		return nil, err
 	}
 	message, err := snappy.Decode(nil, body)
 	if err != nil {

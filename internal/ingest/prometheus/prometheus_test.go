@@ -46,7 +46,7 @@ var example = slices.Concat(
 )
 
 func TestSamples(t *testing.T) {
-	request, err := prometheus.Decompress(snappy.Encode(nil, example))
+	request, err := prometheus.Decompress(snappy.Encode(nil, example), nil)
 	require.NoError(t, err)
 	got, err := parse(request)
 	require.NoError(t, err)
@@ -61,9 +61,9 @@ func TestRefusals(t *testing.T) {
 		_, err := parse(request)
 		require.ErrorIs(t, err, fault.Invalid)
 	}
-	_, err := prometheus.Decompress([]byte("plain text"))
+	_, err := prometheus.Decompress([]byte("plain text"), nil)
 	require.ErrorIs(t, err, fault.Invalid)
-	_, err = prometheus.Decompress(binary.AppendUvarint(nil, points.MaxBody+1))
+	_, err = prometheus.Decompress(binary.AppendUvarint(nil, points.MaxBody+1), nil)
 	require.ErrorIs(t, err, fault.TooLarge)
 }
 

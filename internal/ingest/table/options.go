@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kalends/kalends/internal/bucket"
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -31,6 +32,8 @@ type Options struct {
 	// CheckTime must accept every time between two that it accepts.
 	CheckTime   func(chrono.Time) error
 	CheckEntity func(string) error
+	// Claim is told of the memory that a file takes beyond what its size suggests.
+	Claim budget.Claim
 	// ChunkSize, if it is not zero, makes chunks smaller than usual.
 	ChunkSize int
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -121,6 +122,11 @@ func (h *repeatedHours) add(l *Layout, p *part) error {
 		}
 		if h.bytes > maxHeldBytes {
 			return l.Errorf(fault.TooLarge, row.line, "over %d MiB of rows fall in the hour that autumn repeats. Split the file by entity, or write its times with offsets", maxHeldBytes>>20)
+		}
+	}
+	if h.bytes > budget.Stream/8 { // less fits in what an import has claimed
+		if err := l.Claim.Reach(budget.Stream + int64(h.bytes)); err != nil {
+			return err
 		}
 	}
 	if len(h.seen) > 0 {
