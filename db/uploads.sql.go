@@ -31,13 +31,15 @@ func (q *Queries) BeginUpload(ctx context.Context) (int64, error) {
 }
 
 const publishUpload = `-- name: PublishUpload :execrows
-WITH ended AS (DELETE FROM kalends.uploads u WHERE u.id = $2 RETURNING u.id)
-UPDATE kalends.segments SET commit_no = $1::bigint, upload_id = NULL WHERE upload_id = (SELECT id FROM ended)
+WITH ended AS (DELETE FROM kalends.uploads u WHERE u.id = $3 RETURNING u.id)
+UPDATE kalends.segments SET archive_id = $1, commit_no = $2::bigint, upload_id = NULL
+WHERE upload_id = (SELECT id FROM ended)
 `
 
 // The caller compares the count with what it staged, which shows a sweep that came first.
-func (q *Queries) PublishUpload(ctx context.Context, commitNo int64, iD int64) (int64, error) {
-	result, err := q.db.Exec(ctx, publishUpload, commitNo, iD)
+// The archive may have been made after the segments were staged.
+func (q *Queries) PublishUpload(ctx context.Context, archiveID int64, commitNo int64, iD int64) (int64, error) {
+	result, err := q.db.Exec(ctx, publishUpload, archiveID, commitNo, iD)
 	if err != nil {
 		return 0, err
 	}

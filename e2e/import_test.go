@@ -55,6 +55,34 @@ func TestAFileLandsWholeOrNotAtAll(t *testing.T) {
 	require.InDelta(t, 600_000*500+5.5, k.total("", "power_sum", "meters", "--bucket", "year", "--agg", "sum"), 0)
 }
 
+func TestCreateMakesNothingUntilTheFileHasBeenRead(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	// A hundred columns make 80 MB of rows, more than is staged at a time.
+	var file strings.Builder
+	file.WriteString("time,site" + numbered(",c%d", 100) + "\n")
+	for i := range 100_000 {
+		fmt.Fprintf(&file, "%d,north%s\n", 1700000000+i, strings.Repeat(",1", 100))
+	}
+	k.file("good.csv", file.String())
+	k.file("twice.csv", file.String()+"1700000000,north"+strings.Repeat(",2", 100)+"\n")
+
+	require.Contains(t, k.fail(1, "import", "wide", "twice.csv", "--create"), "Nothing was imported.")
+	require.NotContains(t, k.run("archive", "list", "--json"), "wide")
+	k.run("import", "narrow", k.file("narrow.csv", "time,c0\n1600000000,1\n"), "--create")
+	k.fail(1, "import", "narrow", "twice.csv", "--create")
+	require.NotContains(t, k.run("archive", "show", "narrow"), "c99")
+
+	k.run("import", "wide", "good.csv", "--create", "--label-column", "site")
+	require.InDelta(t, 100_000, k.total("", "c99_sum", "wide", "--bucket", "year", "--agg", "sum", "--where", "site=north"), 0)
+
+	k.run("import", "late", k.file("late.jsonl", numbered(`{"time":17%08d,"a":1}`+"\n", 400_000)+`{"time":1710000000,"b":2}`), "--create")
+	require.InDelta(t, 2, k.total("", "b_sum", "late", "--bucket", "year", "--agg", "sum", "--from", "2024"), 0)
+
+	k.run("import", "empty", k.file("empty.csv", "time,v\n"), "--create")
+	require.Empty(t, k.rows("empty"))
+}
+
 func TestTwoRegistersNeedAnEntityColumn(t *testing.T) {
 	t.Parallel()
 	k := newTenant(t)

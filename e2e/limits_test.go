@@ -39,7 +39,7 @@ entity_types:
 `
 
 // refusalMemory is the most that a server may hold, in MiB, while it refuses a request.
-const refusalMemory = 320
+const refusalMemory = 384
 
 // costlyRefusals have a cap of their own, since input that is just within their limit needs that much.
 var costlyRefusals = map[string]int{"rows in repeated hours": 640, "archives and rollups": 640, "grouped values": 1280}

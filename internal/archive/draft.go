@@ -129,7 +129,7 @@ func (d *draft) publish(ctx context.Context, q *db.Queries, commit int64) error 
 	if d.upload == nil {
 		return nil
 	}
-	n, err := q.PublishUpload(ctx, commit, *d.upload)
+	n, err := q.PublishUpload(ctx, d.archive.ID, commit, *d.upload)
 	if err == nil && n != d.staged {
 		err = fault.Conflict.Errorf("the write to %q stalled for over %s and was given up. Send it again", d.archive.Name, uploadIdle)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/kalends/kalends/db"
-	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/postgres"
@@ -17,18 +16,28 @@ import (
 // Import writes a stream of any length, oldest frame first, whole or not at all.
 // It holds a transaction only at the end, however slowly the rows come.
 func (s *Store) Import(ctx context.Context, a *schema.Archive, rows frame.Stream, options Options) (Written, error) {
+	return s.ImportAndDefine(ctx, a, rows, options, func() (*schema.Archive, error) { return a, nil })
+}
+
+// ImportAndDefine is Import where the archive, or some of its columns, must not exist unless the rows are sound.
+// a is what it will be: it may lack an ID, and gain columns between frames. define stores it just before the commit.
+func (s *Store) ImportAndDefine(
+	ctx context.Context, a *schema.Archive, rows frame.Stream, options Options, define func() (*schema.Archive, error),
+) (Written, error) {
 	sieve, err := newSieve(ctx, s.q, a, options)
 	if err != nil {
 		return Written{}, err
 	}
-	labels := labelChanges{}
+	labels := map[string]frame.Labels{}
 	checked := func(yield func(*frame.Frame, error) bool) {
 		for f, err := range rows {
 			if err == nil {
 				err = s.check(a, f)
 			}
 			if err == nil {
-				labels.add(a.ID, f.Labels)
+				for entity, set := range f.Labels {
+					labels[entity] = labels[entity].With(set)
+				}
 				f, err = sieve.pass(ctx, f)
 			}
 			if !yield(f, err) || err != nil {
@@ -41,11 +50,19 @@ func (s *Store) Import(ctx context.Context, a *schema.Archive, rows frame.Stream
 	if err == nil && options.Duplicates == frame.Refuse {
 		err = s.findConflicts(ctx, d)
 	}
+	if err == nil {
+		d.archive, err = define()
+	}
 	if err != nil {
 		return Written{}, err
 	}
+	if d.archive.ID != a.ID {
+		sieve.head.SealedCommit = 0 // the rows were held against no cut of this archive's
+	}
+	changes := labelChanges{}
+	changes.add(d.archive.ID, labels)
 	err = postgres.InTx(ctx, s.pool, func(q *db.Queries, _ pgx.Tx) error {
-		if err := labels.save(ctx, q); err != nil {
+		if err := changes.save(ctx, q); err != nil {
 			return err
 		}
 		_, err := commit(ctx, q, parcel{draft: d, changed: d.touched, checked: sieve.head.SealedCommit})
@@ -65,9 +82,7 @@ func (s *Store) Import(ctx context.Context, a *schema.Archive, rows frame.Stream
 // The archive may be one that does not exist yet.
 func (s *Store) TryImport(ctx context.Context, a *schema.Archive, rows frame.Stream, options Options) (written Written, err error) {
 	sieve, err := newSieve(ctx, s.q, a, options)
-	if errors.Is(err, pgx.ErrNoRows) {
-		sieve.head.SealedBefore = chrono.Min
-	} else if err != nil {
+	if err != nil {
 		return Written{}, err
 	}
 	for f, err := range rows {

@@ -77,6 +77,9 @@ type sieve struct {
 }
 
 func newSieve(ctx context.Context, q *db.Queries, a *schema.Archive, options Options) (*sieve, error) {
+	if a.ID == 0 { // it is yet to be made
+		return &sieve{head: db.GetHeadRow{SealedBefore: chrono.Min}}, nil
+	}
 	head, err := q.GetHead(ctx, a.ID)
 	return &sieve{q: q, archive: a, head: head, skip: options.SkipExpired}, err
 }

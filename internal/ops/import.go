@@ -22,7 +22,7 @@ import (
 )
 
 // How many bytes of rows are read before anything is stored. A file that ends within
-// smallImport shares a commit with others. One that fails within trialImport creates nothing.
+// smallImport shares a commit with others. A dry run compares all rows within trialImport.
 const (
 	smallImport = 512 << 10
 	trialImport = 64 << 20
@@ -147,7 +147,7 @@ func (j *importJob) write(ctx context.Context) (archive.Written, error) {
 	next, stop := iter.Pull2(j.reader.Frames())
 	defer stop()
 	limit := smallImport
-	if j.Create || j.DryRun {
+	if j.DryRun {
 		limit = trialImport
 	}
 	head, size, ended, err := readAhead(next, limit)
@@ -162,16 +162,36 @@ func (j *importJob) write(ctx context.Context) (archive.Written, error) {
 		head = []*frame.Frame{merged}
 	}
 	options := archive.Options{Duplicates: j.options.Duplicates(), SkipExpired: j.options.SkipExpired}
-	if j.DryRun {
-		return j.store.TryImport(ctx, j.target, j.resume(ctx, head, next), options)
-	}
-	if err := j.ensureColumns(ctx); err != nil || len(head) == 0 {
-		return archive.Written{}, err
-	}
-	if ended && size < smallImport {
+	switch {
+	case j.DryRun:
+		return j.store.TryImport(ctx, j.target, resume(head, next), options)
+	case j.Create && len(head) == 0:
+		return archive.Written{}, j.define(ctx)
+	case j.Create && (j.target.ID == 0 || !ended || !hasColumns(j.target, j.reader.Columns())):
+		return j.create(ctx, resume(head, next), options)
+	case len(head) == 0:
+		return archive.Written{}, nil
+	case ended && size < smallImport:
 		return j.store.Write(ctx, options, archive.Write{Archive: j.target, Rows: head[0]})
+	default:
+		return j.store.Import(ctx, j.target, resume(head, next), options)
 	}
-	return j.store.Import(ctx, j.target, j.resume(ctx, head, next), options)
+}
+
+// create makes the archive and its columns only once the whole file has been read. Any frame may bring a new column.
+func (j *importJob) create(ctx context.Context, rows frame.Stream, options archive.Options) (archive.Written, error) {
+	planned := *j.target
+	growing := func(yield func(*frame.Frame, error) bool) {
+		for f, err := range rows {
+			if planned.Columns = j.reader.Columns(); !yield(f, err) {
+				return
+			}
+		}
+	}
+	return j.store.ImportAndDefine(ctx, &planned, growing, options, func() (*schema.Archive, error) {
+		err := j.define(ctx)
+		return j.target, err
+	})
 }
 
 // readAhead takes frames until they have some size.
@@ -186,8 +206,8 @@ func readAhead(next func() (*frame.Frame, error, bool), limit int) (frames []*fr
 	return frames, size, false, nil
 }
 
-// resume yields the frames that were read ahead, and then the others. Any of those may bring a new column.
-func (j *importJob) resume(ctx context.Context, head []*frame.Frame, next func() (*frame.Frame, error, bool)) frame.Stream {
+// resume yields the frames that were read ahead, and then the others.
+func resume(head []*frame.Frame, next func() (*frame.Frame, error, bool)) frame.Stream {
 	return func(yield func(*frame.Frame, error) bool) {
 		for i, f := range head {
 			if head[i] = nil; !yield(f, nil) {
@@ -195,9 +215,6 @@ func (j *importJob) resume(ctx context.Context, head []*frame.Frame, next func()
 			}
 		}
 		for f, err, more := next(); more; f, err, more = next() {
-			if err == nil {
-				err = j.ensureColumns(ctx)
-			}
 			if !yield(f, err) || err != nil {
 				return
 			}
@@ -205,11 +222,8 @@ func (j *importJob) resume(ctx context.Context, head []*frame.Frame, next func()
 	}
 }
 
-// ensureColumns creates the archive, and the columns whose types the file has shown so far.
-func (j *importJob) ensureColumns(ctx context.Context) error {
-	if !j.Create || j.DryRun {
-		return nil
-	}
+// define creates the archive, and the columns whose types the file has shown.
+func (j *importJob) define(ctx context.Context) error {
 	return j.ensure(ctx, catalog.Wanted{Name: j.Archive, TimeZone: j.TimeZone, Columns: j.reader.Columns()})
 }
 
