@@ -35,6 +35,7 @@ func (s *Starter) Claim(ctx context.Context) error {
 		holder, err = s.takeOver(ctx, holder)
 	}
 	if err != nil {
+		s.sawOutage.Store(true)
 		return err
 	}
 	holding := holder == s.settings.Installation
@@ -104,7 +105,11 @@ func (s *Starter) takeOver(ctx context.Context, holder activities.Installation) 
 	if err != nil {
 		return "", err
 	}
-	if alive, err := s.answers(ctx, workflows.Processes, holder); err != nil || alive {
+	within := answerTime
+	if s.sawOutage.Load() {
+		within = reconnectTime
+	}
+	if alive, err := s.answers(ctx, workflows.Processes, holder, within); err != nil || alive {
 		return holder, err
 	}
 	if now, err := s.holder(ctx); err != nil || now != holder {

@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -26,8 +27,14 @@ func TestTheQueueStaysWithItsHolderWhateverHappensToTheSchedule(t *testing.T) {
 	testkit.Eventually(t, "the first claim", func() bool { return holder.Claim(ctx) == nil })
 	present := worker.New(temporal, workflows.Processes.Queue(queue, "holder"), worker.Options{})
 	present.RegisterWorkflow(workflows.RollCall)
-	require.NoError(t, present.Start())
+	// The rival starts while Temporal is out of reach, and is back before the holder is.
+	unreached, cancel := context.WithCancel(ctx)
+	cancel()
+	require.Error(t, rival.Claim(unreached))
+	back := make(chan error)
+	time.AfterFunc(answerTime+2*time.Second, func() { back <- present.Start() })
 	require.ErrorIs(t, rival.Claim(ctx), fault.Conflict)
+	require.NoError(t, <-back)
 	present.Stop()
 
 	tick := temporal.ScheduleClient().GetHandle(ctx, holder.ids.Tick())

@@ -20,6 +20,8 @@ const (
 	surelyGone  = 80 * time.Second
 	// answerTime is how long a process has to answer a roll call.
 	answerTime = 6 * time.Second
+	// reconnectTime is how long it has after Temporal was down, when its connection and then its poller each back off for up to 10 s.
+	reconnectTime = 30 * time.Second
 )
 
 // Ping returns an error unless Temporal answers, for this namespace and these credentials, and the task queue is this database's.
@@ -39,7 +41,7 @@ func (s *Starter) CheckWorkers(ctx context.Context) error {
 		return err
 	}
 	if silence < surelyGone {
-		if alive, err := s.answers(ctx, workflows.Workers, s.settings.Installation); err != nil || alive {
+		if alive, err := s.answers(ctx, workflows.Workers, s.settings.Installation, answerTime); err != nil || alive {
 			return err
 		}
 	}
@@ -61,11 +63,11 @@ func (s *Starter) lastPoll(ctx context.Context) (last time.Time, err error) {
 }
 
 // answers reports whether any process on one of an installation's rolls is alive.
-func (s *Starter) answers(ctx context.Context, roll workflows.Roll, of activities.Installation) (alive bool, err error) {
-	limited, cancel := context.WithTimeout(ctx, answerTime+patience)
+func (s *Starter) answers(ctx context.Context, roll workflows.Roll, of activities.Installation, within time.Duration) (alive bool, err error) {
+	limited, cancel := context.WithTimeout(ctx, within+patience)
 	defer cancel()
 	run, err := s.temporal.ExecuteWorkflow(limited, client.StartWorkflowOptions{
-		ID: s.ids.RollCall(tag()), TaskQueue: roll.Queue(s.settings.TaskQueue, of), WorkflowExecutionTimeout: answerTime,
+		ID: s.ids.RollCall(tag()), TaskQueue: roll.Queue(s.settings.TaskQueue, of), WorkflowExecutionTimeout: within,
 	}, workflows.RollCall)
 	if err == nil {
 		err = run.Get(limited, nil)

@@ -41,6 +41,8 @@ type Starter struct {
 	clock    chrono.Clock
 	// holding is what Claim found last: whether the task queue is this database's. It is nil until Temporal has answered.
 	holding atomic.Pointer[bool]
+	// sawOutage is set once a Claim has failed to reach Temporal.
+	sawOutage atomic.Bool
 }
 
 // New returns a starter. It does not call Temporal, which may be down.
