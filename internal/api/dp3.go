@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"regexp"
@@ -18,6 +17,7 @@ import (
 	"github.com/kalends/kalends/internal/history"
 	"github.com/kalends/kalends/internal/history/datapoint"
 	"github.com/kalends/kalends/internal/history/dp3"
+	"github.com/kalends/kalends/internal/ingest"
 	"github.com/kalends/kalends/internal/ops"
 )
 
@@ -186,17 +186,17 @@ func (d *dp3API) ofEntity(handle func(*http.Request, ops.Entity) (any, error)) d
 	}
 }
 
-func readDP3Body(req *http.Request) (*bytes.Buffer, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), 1<<20)+bytes.MinRead))
+func readDP3Body(req *http.Request) (_ *bytes.Buffer, err error) {
+	var body []byte
 	if req.ContentLength <= datapoint.MaxBatchBytes {
-		if _, err := body.ReadFrom(io.LimitReader(req.Body, datapoint.MaxBatchBytes+1)); err != nil {
+		if body, err = ingest.ReadUpTo(req.Body, datapoint.MaxBatchBytes+1, req.ContentLength); err != nil {
 			return nil, NewProblem(http.StatusBadRequest, "the request broke off, and nothing was stored: "+err.Error())
 		}
 	}
-	if max(req.ContentLength, int64(body.Len())) > datapoint.MaxBatchBytes {
+	if max(req.ContentLength, int64(len(body))) > datapoint.MaxBatchBytes {
 		return nil, fault.TooLarge.Errorf("a request is limited to %d MiB. Send the datapoints in several", datapoint.MaxBatchBytes>>20)
 	}
-	return bytes.NewBuffer(bytes.TrimPrefix(body.Bytes(), []byte("\ufeff"))), nil
+	return bytes.NewBuffer(bytes.TrimPrefix(body, []byte("\ufeff"))), nil
 }
 
 func (d *dp3API) postDatapoints(req *http.Request) (any, error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
 // Endpoint is a route that answers with one JSON value.
@@ -52,13 +53,14 @@ func (e Endpoint[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out,
 // Upload is embedded in an In whose body is streamed rather than held in memory.
 type Upload struct {
 	Content     io.Reader
-	Size        int64  // of Content, if a client knows it
+	Size        int64  // of Content, if it is known
 	ContentType string `header:"Content-Type"`
 }
 
 // Resolve lets huma hand over the body.
 func (u *Upload) Resolve(ctx huma.Context) []error {
-	u.Content = ctx.BodyReader()
+	req, _ := humago.Unwrap(ctx)
+	u.Content, u.Size = req.Body, req.ContentLength
 	return nil
 }
 

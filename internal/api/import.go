@@ -22,6 +22,6 @@ var ImportRoute = Endpoint[ImportInput, ops.Imported]{
 // MountImports serves ImportRoute.
 func MountImports(r *Router, imports *ops.Imports) {
 	ImportRoute.Serve(r, func(ctx context.Context, in *ImportInput) (ops.Imported, error) {
-		return imports.Import(ctx, in.ImportRequest, in.Content)
+		return imports.Import(ctx, in.ImportRequest, in.Content, in.Size)
 	})
 }

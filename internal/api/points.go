@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -109,18 +108,17 @@ func readPoints(req *http.Request, gzipped bool) (_ []byte, err error) {
 	if gzipped {
 		input, err = ingest.Gunzip(io.LimitReader(input, points.MaxBody), budget.Of(req.Context()))
 	}
-	// A length that is only claimed reserves no more than 1 MiB.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(req.ContentLength, 0), 1<<20)+bytes.MinRead))
+	var body []byte
 	if err == nil {
-		_, err = body.ReadFrom(io.LimitReader(input, points.MaxBody+1))
+		body, err = ingest.ReadUpTo(input, points.MaxBody+1, req.ContentLength)
 	}
 	switch {
-	case body.Len() > points.MaxBody:
+	case len(body) > points.MaxBody:
 		return nil, errPointsTooLarge
 	case err != nil:
 		return nil, fault.Invalid.Errorf("the body cannot be read to its end: %w", err)
 	default:
-		return body.Bytes(), nil
+		return body, nil
 	}
 }
 

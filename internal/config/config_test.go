@@ -81,7 +81,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"rollups", "rollup", `k.yml:6: unknown key "rollup". Did you mean "rollups"?`},
 		{"    retention", "\tretention", "k.yml:5: the line is indented with a tab"},
 		{"zone: ", "zone:\u00a0", "k.yml:1: the line holds a no-break space"},
-		{"time_zone", "```yaml\ntime_zone", "k.yml:1: this is not valid YAML"},
+		{"time_zone", "```yaml\ntime_zone", "k.yml:1: the line is a Markdown fence"},
 		{"90d", "90", `k.yml:5: "90" is not a duration`},
 		{"90d", "0d", `k.yml:5: "0d" is no time at all`},
 		{"90d", "-90d", `k.yml:5: "-90d" is negative`},

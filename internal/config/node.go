@@ -91,11 +91,12 @@ func checkSize(name string, files ...File) error {
 
 var syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// unseen are mistakes that an editor does not show, and that the parser reports as something else.
+// unseen are mistakes that are easy to overlook, and that the parser reports as something else.
 var unseen = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
+	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence, which is no part of the YAML. Remove it"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "the line is indented with a tab, which YAML does not allow. Use spaces"},
 	{regexp.MustCompile(`(?m)(^ *|^[^#\n]*:)\x{a0}`), "the line holds a no-break space, as text from a web page can. Type a plain space there"},
 }

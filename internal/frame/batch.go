@@ -46,6 +46,8 @@ func (e *ConflictError) Error() string {
 // used again. Only Refuse can give an error, which is a *ConflictError.
 func (b *Batch) Sort(duplicates Duplicates) (*Frame, error) {
 	f := &Frame{Times: make([]chrono.Time, 0, len(b.Times)), Labels: b.Labels}
+	entities := min(len(b.Keys), len(b.Times))
+	f.Entities, f.Ends, f.Columns = slices.Grow(f.Entities, entities), slices.Grow(f.Ends, entities), slices.Grow(f.Columns, len(b.Columns))
 	order, keys, ends := b.groupByEntity()
 	var repeats []repeat
 	kept, from := order[:0], 0

@@ -49,7 +49,7 @@ func findEncoding(name string) (encoding.Encoding, error) {
 }
 
 func openSource(layout *table.Layout, input io.Reader, decoding encoding.Encoding) (table.Source, error) {
-	f := &file{rest: input}
+	f := &file{rest: input, size: layout.Size}
 	err := f.readHead()
 	if err == nil && f.startsWith("\x1f\x8b") {
 		err = f.decode(func(r io.Reader) (io.Reader, error) { return Gunzip(r, layout.Claim) })
@@ -80,13 +80,21 @@ func openSource(layout *table.Layout, input io.Reader, decoding encoding.Encodin
 type file struct {
 	head []byte
 	rest io.Reader // nil if head is all
+	size int64     // as it was sent, if that is known
 }
 
 func (f *file) readHead() (err error) {
-	if f.head, err = io.ReadAll(io.LimitReader(f.rest, headSize)); len(f.head) < headSize {
+	if f.head, err = ReadUpTo(f.rest, headSize, f.size); len(f.head) < headSize {
 		f.rest = nil
 	}
 	return err
+}
+
+// ReadUpTo reads at most limit bytes. It makes room for the size that is expected, but for no more than 1 MiB on that word alone.
+func ReadUpTo(r io.Reader, limit, expected int64) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), headSize)+bytes.MinRead))
+	_, err := data.ReadFrom(io.LimitReader(r, limit))
+	return data.Bytes(), err
 }
 
 func (f *file) startsWith(magic string) bool { return bytes.HasPrefix(f.head, []byte(magic)) }

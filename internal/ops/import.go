@@ -59,9 +59,9 @@ type Imported struct {
 	Created bool          `json:"created,omitempty" doc:"Whether the archive is new"`
 }
 
-// Import stores all of a file or none of it.
-func (s *Imports) Import(ctx context.Context, request ImportRequest, file io.Reader) (Imported, error) {
-	job := &importJob{Imports: s, ImportRequest: request}
+// Import stores all of a file or none of it. Its size is only a hint.
+func (s *Imports) Import(ctx context.Context, request ImportRequest, file io.Reader, size int64) (Imported, error) {
+	job := &importJob{Imports: s, ImportRequest: request, size: size}
 	result, err := job.run(ctx, file)
 	if conflict, ok := errors.AsType[*frame.ConflictError](err); ok {
 		err = job.reader.ExplainConflict(conflict)
@@ -87,6 +87,7 @@ func outcome(err error, sentence string) error {
 type importJob struct {
 	*Imports
 	ImportRequest
+	size    int64
 	target  *schema.Archive // has no ID until a new archive is made
 	options table.Options
 	reader  *table.Reader
@@ -113,7 +114,7 @@ func (j *importJob) run(ctx context.Context, file io.Reader) (Imported, error) {
 }
 
 func (j *importJob) findTarget(ctx context.Context) (err error) {
-	j.options = table.Options{Given: j.ImportRequest.Import, File: j.File, Create: j.Create, CheckEntity: archive.CheckEntity, Claim: budget.Of(ctx)}
+	j.options = table.Options{Given: j.ImportRequest.Import, File: j.File, Size: j.size, Create: j.Create, CheckEntity: archive.CheckEntity, Claim: budget.Of(ctx)}
 	switch j.target, err = j.catalog.Archive(ctx, j.Archive); {
 	case errors.Is(err, fault.NotFound) && j.Create:
 		if err := schema.CheckName(j.Archive); err != nil {

@@ -93,8 +93,9 @@ func candidates(layout *table.Layout, text *table.Text) (delimiters []byte, err 
 func readHead(layout *table.Layout, text table.Text, delimiter byte) *head {
 	h := &head{delimiter: delimiter, header: -1}
 	s := scanner{data: text.Data, delimiter: delimiter, line: text.Line}
-	for run := 0; s.more() && len(h.records) < headRecords && run < sampleRows; {
-		cells, _ := s.record(nil, table.MaxFields+1) // Parse reports what is wrong below the header
+	for run, width := 0, 8; s.more() && len(h.records) < headRecords && run < sampleRows; {
+		cells, _ := s.record(make([][]byte, 0, width), table.MaxFields+1) // Parse reports what is wrong below the header
+		width = len(cells)
 		r := record{cells: cells, rest: table.Text{Data: s.data[s.at:], Line: s.line}}
 		for i := range cells {
 			if cells[i] = cell.Trim(cells[i]); len(cells[i]) > 0 {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/kalends/kalends/internal/chrono"
@@ -40,6 +41,30 @@ type Builder struct {
 type label struct {
 	name string
 	text []byte
+}
+
+// builders spares a stream of small requests from making room for their rows each time.
+var builders = sync.Pool{New: func() any { return new(Builder) }}
+
+// pooledCells is the most room that a builder in the pool has. More would be held beside the budget.
+const pooledCells = 1 << 16
+
+func newBuilder() *Builder {
+	b, _ := builders.Get().(*Builder)
+	return b
+}
+
+// release keeps a builder's room for another file, and nothing that it knows.
+func (b *Builder) release() {
+	if cap(b.lines)*cap(b.batch.Columns) > pooledCells {
+		return
+	}
+	for _, c := range b.batch.Columns[:cap(b.batch.Columns)] {
+		clear(c.Words[:cap(c.Words)])
+	}
+	b.keys.Reset()
+	b.Layout, b.clock, b.part, b.labels, b.batch.Labels = nil, clock{}, part{}, nil, nil
+	builders.Put(b)
 }
 
 // begin makes room for a chunk.

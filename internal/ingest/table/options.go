@@ -22,6 +22,8 @@ type Options struct {
 	Given schema.Import
 	// File is the name that errors give.
 	File string
+	// Size is how many bytes are expected, or 0.
+	Size int64
 	// Known are the archive's columns.
 	Known []frame.Field
 	// Create makes a column of each header that matches none.
