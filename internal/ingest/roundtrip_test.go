@@ -82,6 +82,23 @@ func TestExportsImportToTheSameRows(t *testing.T) {
 	}
 }
 
+func TestALateColumnJoinsATextColumn(t *testing.T) {
+	var file strings.Builder
+	for i := range 300 {
+		late := ""
+		if i >= 200 {
+			late = `,"power":1,"count":2,"on":true`
+		}
+		fmt.Fprintf(&file, `{"time":%d,"mode":"mode %d"%s}`+"\n", 1700000000+i, i, late)
+	}
+	options := optionsFor(schema.Import{})
+	options.ChunkSize = 500
+	f, _, err := read(strings.NewReader(file.String()), options)
+	require.NoError(t, err)
+	require.Equal(t, "mode 299", f.Column("mode").Text(299))
+	require.Equal(t, "2", f.Column("count").Describe(299))
+}
+
 func TestParquetKeepsAStreamExactly(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 0))
 	first, second := randomRows(random, 70_000), randomRows(random, 10)

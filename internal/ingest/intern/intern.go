@@ -28,7 +28,7 @@ type Table struct {
 	next  []int32
 	last  int32
 	index map[string]int32 // empty while Texts is in order
-	slab  strings.Builder
+	slab  *strings.Builder // a pointer, so that a table can be moved
 }
 
 // Index returns a text's place in Texts, to which it adds it if need be. The error is Check's.
@@ -72,6 +72,9 @@ func (t *Table) find(text []byte) (int32, bool) {
 }
 
 func (t *Table) add(text []byte) int32 {
+	if t.slab == nil {
+		t.slab = new(strings.Builder)
+	}
 	if room := t.slab.Cap(); room-t.slab.Len() < len(text) {
 		t.slab.Reset()
 		t.slab.Grow(max(min(2*room, slabSize), len(text)))

@@ -210,7 +210,7 @@ func (p *pages) openValues(rows int, levels []byte, how format.Encoding, data []
 	if p.left, p.rows = rows, p.rows-int64(rows); p.column.optional {
 		p.levels = &runs{data: bytes.Clone(levels), width: 1} // a copy lets go of the page
 	}
-	switch indexed := how == format.RLEDictionary || how == format.PlainDictionary; {
+	switch indexed := how == format.RLEDictionary || how == format.PlainDictionary; { //nolint:staticcheck // deprecated, and still written
 	case len(data) == 0:
 		p.values = &lookups{dictionary: booleans} // it has no values, and fails if a row wants one
 	case indexed && p.dictionary != nil && data[0] <= 32:

@@ -59,9 +59,6 @@ func (b *Builder) release() {
 	if cap(b.lines)*cap(b.batch.Columns) > pooledCells {
 		return
 	}
-	for _, c := range b.batch.Columns[:cap(b.batch.Columns)] {
-		clear(c.Words[:cap(c.Words)])
-	}
 	b.keys.Reset()
 	b.Layout, b.clock, b.part, b.labels, b.batch.Labels = nil, clock{}, part{}, nil, nil
 	builders.Put(b)
