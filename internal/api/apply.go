@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/kalends/kalends/internal/budget"
 	"github.com/kalends/kalends/internal/catalog"
 	"github.com/kalends/kalends/internal/config"
 	"github.com/kalends/kalends/internal/ops"
@@ -43,6 +44,9 @@ var (
 // MountConfigs serves the routes of the configuration.
 func MountConfigs(r *Router, configs *ops.Configs) {
 	ApplyRoute.Serve(r, func(ctx context.Context, in *ApplyInput) (*catalog.Report, error) {
+		if err := budget.Of(ctx).Reach(config.Memory(in.Body.Files)); err != nil {
+			return nil, err
+		}
 		return configs.Apply(ctx, in.Body)
 	})
 	SchemaVersionRoute.Serve(r, func(ctx context.Context, in *SchemaVersionInput) (ops.SchemaVersion, error) {

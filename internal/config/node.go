@@ -19,8 +19,9 @@ import (
 const (
 	MaxBytes = 4 << 20 // of all its files together
 	MaxDepth = 32
-	// maxMarks limits the values of all its files, each of which takes the parser hundreds of bytes.
-	maxMarks = 300_000
+	// maxMarks limits the values of all its files, each of which takes the parser about markMemory bytes.
+	maxMarks   = 300_000
+	markMemory = 512
 	// maxExpanded limits a file once its aliases are written out, at nodeCost for each value beside its text.
 	maxExpanded = 8 * MaxBytes
 	nodeCost    = 32
@@ -70,16 +71,25 @@ func Read(file File) (Node, error) {
 	}
 }
 
-// checkSize counts the marks that can start a value. Those in comments and texts count too, which spares a parse.
-func checkSize(name string, files ...File) error {
-	size, marks := 0, 0
+// weigh counts bytes, and the marks that can start a value. Those in comments and texts count too, which spares a parse.
+func weigh(files []File) (size, marks int) {
 	for _, file := range files {
 		size += len(file.Content)
 		for _, mark := range []byte(",:-?[{") {
 			marks += bytes.Count(file.Content, []byte{mark})
 		}
 	}
-	switch {
+	return size, marks
+}
+
+// Memory returns about how many bytes it takes to parse some files.
+func Memory(files []File) int64 {
+	size, marks := weigh(files)
+	return int64(size + min(marks, maxMarks)*markMemory)
+}
+
+func checkSize(name string, files ...File) error {
+	switch size, marks := weigh(files); {
 	case size > MaxBytes:
 		return fault.TooLarge.Errorf("%s is larger than the limit of %d MiB. Apply it in parts", name, MaxBytes>>20)
 	case marks > maxMarks:
