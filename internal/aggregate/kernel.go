@@ -15,15 +15,17 @@ type Around struct {
 	// Earlier and Later are each entity's probes, once they have searched the two sides of its span.
 	Earlier, Later map[string][]Probe
 	Now            chrono.Time
+	// MaxRows is the most buckets of one entity; see LongError.
+	MaxRows int
 }
 
 // Roll returns the states of a grid's buckets, from all their raw rows in order.
 func (p *Plan) Roll(rows frame.Stream, grid bucket.Grid, around Around) frame.Stream {
 	return func(yield func(*frame.Frame, error) bool) {
-		k := &kernel{buckets: newBuckets(grid), around: around}
+		k := &kernel{buckets: newBuckets(grid), around: around, quota: quota{rows: around.MaxRows}}
 		for _, s := range p.states {
 			if s.spreads() {
-				k.spreading, k.followers = append(k.spreading, s), append(k.followers, p.follower(s, k.buckets, around.Now))
+				k.spreading, k.followers = append(k.spreading, s), append(k.followers, p.follower(s, k))
 			} else {
 				k.reduced = append(k.reduced, s)
 			}
@@ -47,12 +49,12 @@ func (s state) spreads() bool {
 	return s.kind == integralState || s.kind == timeInState || s.kind == increaseState
 }
 
-func (p *Plan) follower(s state, b *buckets, now chrono.Time) follower {
-	out := spreader{buckets: b, fields: s.fields()}
+func (p *Plan) follower(s state, k *kernel) follower {
+	out := spreader{buckets: k.buckets, fields: s.fields(), quota: &k.quota}
 	if s.kind == increaseState {
 		return &counter{spreader: out, maxStep: chrono.Time(p.MaxStep.Microseconds()), meter: p.Counters == Meter, numbers: s.input.Type == frame.Number}
 	}
-	c := &carrier{spreader: out, lookback: chrono.Time(p.CarryLookback.Microseconds()), now: now}
+	c := &carrier{spreader: out, lookback: chrono.Time(p.CarryLookback.Microseconds()), now: k.around.Now}
 	if s.kind == timeInState {
 		match, _ := parseWord(s.arguments[0], s.input.Type) // NewPlan checked it
 		c.match = &match
@@ -72,21 +74,24 @@ type kernel struct {
 	reduced   []state
 	spreading []state
 	followers []follower
+	quota     quota
 
+	rows  int            // how many reduced rows the entity of open has
 	begun int            // how many of the window's entities the followers have begun
 	open  *frame.Frame   // the last reduced row
 	held  []*frame.Frame // closed rows that wait to be joined
 }
 
-func (k *kernel) run(rows frame.Stream, yield func(*frame.Frame, error) bool) {
-	emit := func(f *frame.Frame) bool { return f.Len() == 0 || yield(f, nil) }
+type emitter = func(*frame.Frame, error) bool
+
+func (k *kernel) run(rows frame.Stream, yield emitter) {
+	emit := func(f *frame.Frame, err error) bool { return f.Len() == 0 && err == nil || yield(f, err) }
 	for f, err := range rows {
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		k.reduce(f)
-		if !k.follow(f, emit) {
+		if k.reduce(f); !k.follow(f, emit) {
 			return
 		}
 	}
@@ -94,10 +99,22 @@ func (k *kernel) run(rows frame.Stream, yield func(*frame.Frame, error) bool) {
 		if !k.advance(entities[len(entities)-1], emit) {
 			return
 		}
-		k.endEntity()
+		if k.endEntity(); !k.withinQuota(emit) {
+			return
+		}
 	}
 	k.held, k.open = append(k.held, k.open), nil
 	k.release(nil, emit)
+}
+
+// withinQuota ends the stream with a LongError if the followers' entity has too many rows.
+func (k *kernel) withinQuota(emit emitter) bool {
+	long := k.quota.exceeded
+	if long == nil || long.Entity != k.around.Window.Entities[k.begun-1] {
+		return true
+	}
+	_ = k.release(&long.Entity, emit) && emit(nil, long)
+	return false
 }
 
 // reduce adds a frame's closed buckets to held.
@@ -114,8 +131,22 @@ func (k *kernel) reduce(f *frame.Frame) {
 		k.open, out = k.combine(k.open, out.Slice(0, 1)), out.Slice(1, out.Len())
 	}
 	if n := out.Len(); n > 0 {
+		k.count(out)
 		k.held, k.open = append(k.held, k.open, out.Slice(0, n-1)), out.Slice(n-1, n)
 	}
+}
+
+// count holds the last entity of new reduced rows against the quota. The others have ended.
+func (k *kernel) count(out *frame.Frame) {
+	last := len(out.Entities) - 1
+	if k.open == nil || k.open.Entities[0] != out.Entities[last] {
+		k.rows = 0
+	}
+	from, to := out.Rows(last)
+	if over := from + k.quota.rows - k.rows; len(k.followers) > 0 && over < to {
+		k.quota.exceed(out.Entities[last], out.Times[over])
+	}
+	k.rows += to - from
 }
 
 // combine merges two rows of states for one bucket.
@@ -128,7 +159,7 @@ func (k *kernel) combine(first, second *frame.Frame) *frame.Frame {
 }
 
 // follow passes a frame to the followers, and emits what is final.
-func (k *kernel) follow(f *frame.Frame, emit func(*frame.Frame) bool) bool {
+func (k *kernel) follow(f *frame.Frame, emit emitter) bool {
 	if len(k.followers) == 0 {
 		return k.release(nil, emit)
 	}
@@ -146,17 +177,22 @@ func (k *kernel) follow(f *frame.Frame, emit func(*frame.Frame) bool) bool {
 				follower.follow(f.Times[from:to], inputs[i].Slice(from, to))
 			}
 		}
+		if !k.withinQuota(emit) {
+			return false
+		}
 	}
 	return len(f.Entities) < 2 || k.release(&f.Entities[len(f.Entities)-1], emit)
 }
 
 // advance takes the followers to an entity, through those before it that have no rows of their own in the window.
-func (k *kernel) advance(to string, emit func(*frame.Frame) bool) bool {
+func (k *kernel) advance(to string, emit emitter) bool {
 	window := k.around.Window
 	for ; k.begun < len(window.Entities) && window.Entities[k.begun] <= to; k.begun++ {
 		entity := window.Entities[k.begun]
 		if k.begun > 0 {
-			k.endEntity()
+			if k.endEntity(); !k.withinQuota(emit) {
+				return false
+			}
 		}
 		if k.crowded() && !k.release(&entity, emit) {
 			return false
@@ -192,11 +228,11 @@ func (k *kernel) endEntity() {
 }
 
 // release emits the held rows, or only those of the entities before one.
-func (k *kernel) release(before *string, emit func(*frame.Frame) bool) bool {
+func (k *kernel) release(before *string, emit emitter) bool {
 	if len(k.followers) == 0 {
 		held := k.held
 		k.held = nil
-		return !slices.ContainsFunc(held, func(f *frame.Frame) bool { return !emit(f) })
+		return !slices.ContainsFunc(held, func(f *frame.Frame) bool { return !emit(f, nil) })
 	}
 	if k.open != nil && before != nil && k.open.Entities[0] < *before {
 		k.held, k.open = append(k.held, k.open), nil
@@ -219,7 +255,7 @@ func (k *kernel) release(before *string, emit func(*frame.Frame) bool) bool {
 	}
 	k.held = rest
 	near, far := joinFollowers(ready)
-	return emit(near) && emit(far)
+	return emit(near, nil) && emit(far, nil)
 }
 
 // joinFollowers lays frames side by side. Where a value is carried far beyond the

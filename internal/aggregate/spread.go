@@ -23,8 +23,10 @@ type spreader struct {
 	// fields are the amount and, if there are two, the seconds that it covers.
 	fields []frame.Field
 	out    *frame.Frame
+	quota  *quota
 
 	entity  string
+	rows    int
 	window  chrono.Span
 	bucket  chrono.Span
 	amount  float64
@@ -35,7 +37,7 @@ func (s *spreader) output() *spreader { return s }
 
 // begin starts an entity, whose buckets in window are wanted.
 func (s *spreader) begin(entity string, window chrono.Span) {
-	s.entity, s.window, s.bucket = entity, window, chrono.Span{}
+	s.entity, s.rows, s.window, s.bucket = entity, 0, window, chrono.Span{}
 }
 
 // spread adds a rate, which is an amount for each microsecond, over [from, to).
@@ -45,8 +47,13 @@ func (s *spreader) spread(from, to chrono.Time, rate float64) {
 		if !s.bucket.Contains(from) {
 			s.emit()
 			s.bucket = s.buckets.after(s.bucket, from)
+			if s.rows >= s.quota.rows {
+				s.quota.exceed(s.entity, s.bucket.From)
+				s.window = chrono.Span{}
+				return
+			}
 			if s.buckets.known == nil && from == s.bucket.From && to-from >= 2*s.buckets.length {
-				from = s.repeat(int((to-from)/s.buckets.length), rate)
+				from = s.repeat(min(int((to-from)/s.buckets.length), s.quota.rows-s.rows), rate)
 				continue
 			}
 		}
@@ -69,7 +76,7 @@ func (s *spreader) repeat(n int, rate float64) chrono.Time {
 	for i := 1; i < n; i++ {
 		times = append(times, start+chrono.Time(i)*size)
 	}
-	s.out.Times = times
+	s.out.Times, s.rows = times, s.rows+n-1
 	s.bucket.To = start + chrono.Time(n)*size
 	s.bucket.From = s.bucket.To - size
 	return s.bucket.To
@@ -85,7 +92,7 @@ func (s *spreader) emit() {
 			s.out.Columns = append(s.out.Columns, frame.Column{Field: field})
 		}
 	}
-	s.out.Times = append(s.out.Times, s.bucket.From)
+	s.out.Times, s.rows = append(s.out.Times, s.bucket.From), s.rows+1
 	s.out.Columns[0].AppendNumber(tidy(s.amount))
 	if len(s.fields) > 1 {
 		s.out.Columns[1].AppendNumber(float64(s.covered) / 1e6)

@@ -296,3 +296,18 @@ func TestARollupAddedLaterBackfillsItself(t *testing.T) {
 	w.expect("daily", "a 00:00 v_sum=2")
 	require.Equal(t, at("2021-01-01"), w.coverage("hourly").First)
 }
+
+func TestALongEntityIsComputedInStretches(t *testing.T) {
+	w := newWorld(t, hoursAndDays("number", "sum, twavg, increase", ", carry_lookback: 100h, max_step: 200h"))
+	w.write("a 10:00 v=1", "b 10:00 v=1", "b 2024-03-08 v=9", "b 2024-12-01 v=20", "c 10:00 v=1")
+	whole := w.read("hourly", frame.Everything, false)
+	require.Len(t, whole, 100+158+100+100+100)
+
+	w.rollups.SetHeldValues(1)
+	a := w.archive("hourly")
+	for f, err := range w.rollups.Aggregate(t.Context(), w.archive("raw"), a.Rollup.Plan, a.Rollup.Grid, frame.Everything) {
+		require.NoError(t, err)
+		require.LessOrEqual(t, f.Len(), 4)
+	}
+	require.Equal(t, whole, w.read("hourly", frame.Everything, false))
+}

@@ -48,11 +48,10 @@ func (s *Service) aggregate(ctx context.Context, source *schema.Archive, plan *a
 	case !plan.LooksAround():
 		return plan.Roll(rows(region), grid, aggregate.Around{})
 	}
-	rollLayer := func(layer frame.Region) frame.Stream {
-		return frame.Open(func() (frame.Stream, error) {
-			earlier, later, err := s.around(ctx, source, plan, layer, false)
-			return plan.Roll(rows(layer), grid, aggregate.Around{Window: layer, Earlier: earlier, Later: later, Now: s.clock()}), err
-		})
+	roller := roller{plan: plan, grid: grid, rows: rows, maxRows: max(s.heldValues/(1+len(plan.Stored())), 4)}
+	roller.around = func(layer frame.Region) (aggregate.Around, error) {
+		earlier, later, err := s.around(ctx, source, plan, layer, false)
+		return aggregate.Around{Window: layer, Earlier: earlier, Later: later, Now: s.clock(), MaxRows: roller.maxRows}, err
 	}
 	return frame.Open(func() (frame.Stream, error) {
 		listed, err := s.listed(ctx, region, plan, source)
@@ -60,7 +59,7 @@ func (s *Service) aggregate(ctx context.Context, source *schema.Archive, plan *a
 		for _, batch := range batches(listed) {
 			var streams []frame.Stream
 			for _, layer := range batch.Map(func(set chrono.Set) chrono.Set { return set.Coarsen(archive.MaxSpans) }).Layers() {
-				streams = append(streams, rollLayer(layer))
+				streams = append(streams, roller.layer(layer))
 			}
 			parts = append(parts, frame.Transform(frame.Zip(streams...), func(f *frame.Frame) *frame.Frame { return f.Select(batch) }))
 		}

@@ -133,6 +133,9 @@ func newSimulation(t *testing.T, seed int, functions string) *simulation {
 	}
 	s.clock.Set(s.start.Add(20 * time.Hour))
 	s.rollups.SetSpanValues(600)
+	if seed%4 < 2 {
+		s.rollups.SetHeldValues(800)
+	}
 	return s
 }
 

@@ -28,13 +28,15 @@ type Service struct {
 	clock   chrono.Clock
 	// spanValues is about how many values one run reads.
 	spanValues float64
+	// heldValues is about how many values of one entity carry and counters hold in memory.
+	heldValues int
 }
 
 // New returns a service.
 func New(pool *pgxpool.Pool, definitions *catalog.Catalog, store *archive.Store, clock chrono.Clock) *Service {
 	return &Service{
 		bells: &bells{waiting: map[string]chan struct{}{}},
-		pool:  pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6,
+		pool:  pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6, heldValues: 2 << 20,
 	}
 }
 
