@@ -42,7 +42,7 @@ entity_types:
 const refusalMemory = 384
 
 // costlyRefusals have a cap of their own, since input that is just within their limit needs that much.
-var costlyRefusals = map[string]int{"series": 448, "rows in repeated hours": 640, "archives and rollups": 640, "grouped values": 1536}
+var costlyRefusals = map[string]int{"series": 448, "rows in repeated hours": 640, "archives and rollups": 640, "grouped values": 512}
 
 // bomb is gzip of a head and then a GiB of one text.
 func bomb(head, text string) string {
