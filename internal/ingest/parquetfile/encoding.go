@@ -95,14 +95,14 @@ func cutSized(data []byte) (sized, rest []byte, err error) {
 
 // growth checks the counts and lengths in the delta encodings, which the library allocates unseen.
 // It tells hold how much more than data the values of a page take.
-func growth(encoding format.Encoding, kind parquet.Kind, data []byte, most int, hold func(int64) error) error {
+func growth(encoding format.Encoding, data []byte, most int, hold func(int64) error) error {
 	var lists, width int
-	switch {
-	case encoding == format.DeltaBinaryPacked && kind == parquet.Int64:
+	switch encoding {
+	case format.DeltaBinaryPacked:
 		lists, width = 1, 64
-	case encoding == format.DeltaBinaryPacked, encoding == format.DeltaLengthByteArray:
+	case format.DeltaLengthByteArray:
 		lists, width = 1, 32
-	case encoding == format.DeltaByteArray: // what each text shares with the last, then what it adds
+	case format.DeltaByteArray: // what each text shares with the last, then what it adds
 		lists, width = 2, 32
 	}
 	for range lists {
@@ -119,6 +119,23 @@ func growth(encoding format.Encoding, kind parquet.Kind, data []byte, most int, 
 		data = data[size:]
 	}
 	return nil
+}
+
+// decodeInt32Deltas works in 64 bits and keeps the low half. The library's 32 bits are too few for DuckDB's files,
+// whose steps do not wrap around and whose first value may be unsigned.
+func decodeInt32Deltas(data []byte, hold func(int64) error) ([]int32, error) {
+	wide, err := parquet.DeltaBinaryPacked.DecodeInt64(nil, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := hold(4 * int64(len(wide))); err != nil {
+		return nil, err
+	}
+	values := make([]int32, len(wide))
+	for i, value := range wide {
+		values[i] = int32(value)
+	}
+	return values, nil
 }
 
 func holdLengths(deltas []byte, hold func(int64) error) error {

@@ -236,8 +236,12 @@ func (p *pages) openValues(rows int, levels []byte, how format.Encoding, data []
 // decode returns the values that data spells out, and how many there are.
 func (p *pages) decode(how format.Encoding, data []byte, rows int) (values encoding.Values, count int, err error) {
 	physical := p.column.physical
-	if err := growth(how, physical.Kind(), data, rows, p.hold); err != nil {
+	if err := growth(how, data, rows, p.hold); err != nil {
 		return values, 0, err
+	}
+	if how == format.DeltaBinaryPacked && physical.Kind() == parquet.Int32 {
+		numbers, err := decodeInt32Deltas(data, p.hold)
+		return encoding.Int32Values(numbers), len(numbers), err
 	}
 	if values, err = physical.Decode(physical.NewValues(make([]byte, 0, len(data)), nil), data, parquet.LookupEncoding(how)); err != nil {
 		return values, 0, err

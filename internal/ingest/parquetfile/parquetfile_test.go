@@ -196,6 +196,7 @@ func FuzzPages(f *testing.F) {
 	}
 	f.Add([]byte("\x80\x01\x04\x02\x00\x00\x00\x00\x00\x00\x80\x01\x04\x02\x02\x00\x00\x00\x00\x00ab"), uint8(format.ByteArray), uint8(format.DeltaByteArray))
 	f.Add([]byte("\x02\x00\x00\x00\x04\x01\x02\x00\x00\x00\x03\x02"), uint8(8), uint8(format.RLE))
+	f.Add([]byte("\x80\x01\x04\x02\x80\xa0\xd9\xe6\x1d\x00\x21\x00\x00\x00\x01\x00\x00\x00\x01"), uint8(format.Int32), uint8(format.DeltaBinaryPacked))
 	f.Fuzz(func(t *testing.T, data []byte, kind, encoding uint8) {
 		page := forged{kind: format.Type(kind % 8), optional: kind&8 != 0, codec: format.CompressionCodec(kind >> 4 % 8), encoding: format.Encoding(encoding % 10), rows: 2 + int32(encoding/10)*20, body: string(data)}
 		for _, file := range [][]byte{data, page.file(t)} {
