@@ -5,8 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/ingest/parquetfile"
 	"github.com/kalends/kalends/internal/schema"
-	"github.com/kalends/kalends/internal/testkit"
 )
 
 var awkwardTexts = []string{"", " padded ", "=1+1", "'=1", "'", "-5", "@x", "null", `\N`, "a,b;c", "\"q\"", "two\r\nlines", "\ttab", "1.5", "né 👩", "#1", "Total", "\u00a0"}
@@ -122,17 +119,13 @@ func TestParquetKeepsAStreamExactly(t *testing.T) {
 }
 
 func TestParquetAgreesWithDuckDB(t *testing.T) {
-	duckdb, path := testkit.Program(t, "duckdb"), filepath.Join(t.TempDir(), "rows.parquet")
-	query := func(sql string) string {
-		out, err := exec.CommandContext(t.Context(), duckdb, "-csv", "-noheader", "-c", strings.ReplaceAll(sql, "FILE", "'"+path+"'")).CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		return strings.TrimSpace(string(out))
-	}
+	path, query := duckDB(t)
 	for _, c := range []struct{ name, columns, want string }{
 		{"types", `TIMESTAMPTZ '2024-03-14 10:00:00Z' AS ts, 7 AS entity, 0.1::FLOAT AS f, -1.25::DECIMAL(30,2) AS d, 2.5::DECIMAL(4,1) AS e, 200::UTINYINT AS u,
 			true AS b, 'x' AS s, [1] AS list, NULL::DOUBLE AS n, 'NaN'::DOUBLE AS g`, "2024-03-14T10:00:00Z,7,0.1,-1.25,2.5,200,true,x,,null"},
 		{"wall clock", `TIMESTAMP_NS '2024-03-14 11:00:00' AS at, 1 AS v`, "2024-03-14T10:00:00Z,1"},
 		{"date and time", `DATE '2024-03-14' AS d, TIME '11:00:00' AS t, 1 AS v`, "2024-03-14T10:00:00Z,1"},
+		{"the end of a day", `DATE '2024-03-14' AS d, TIME '24:00:00' AS t, 1 AS v`, "2024-03-14T23:00:00Z,1"},
 		{"epoch", `1710410400000 AS time, 1 AS v`, "2024-03-14T10:00:00Z,1"},
 		{"texts", `'14/03/2024 11:00' AS time, '1,5' AS power`, "2024-03-14T10:00:00Z,1.5"},
 	} {

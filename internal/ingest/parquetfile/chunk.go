@@ -1,7 +1,10 @@
 package parquetfile
 
 import (
+	"bytes"
+	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/frame"
@@ -57,6 +60,8 @@ func (c *chunk) set(b *table.Builder, text []byte, i, row int) ([]byte, error) {
 	case f.Role < table.Entity || kind == frame.Absent || kind == frame.Gap && f.Role != table.Value:
 	case kind == frame.Gap:
 		b.SetGap(f)
+	case f.Target.Type == frame.Integer && c.sources[i].unsigned && column.Words[row] < 0:
+		return text, fmt.Errorf("%s is too large for an integer column. Send it to a number or text column, or %s", c.appendText(nil, i, row), table.LeaveOut)
 	case f.Target.Type == column.Type && column.Type != frame.Text && !c.sources[i].stamps:
 		b.SetWord(f, column.Words[row])
 	default:
@@ -64,9 +69,17 @@ func (c *chunk) set(b *table.Builder, text []byte, i, row int) ([]byte, error) {
 		if text = c.appendText(text, i, row); f.Role == table.Value && f.Target.Type != frame.Text && column.Type != frame.Text {
 			return text, b.SetSpelt(f, text[from:], cell.Point)
 		}
-		return text, b.Set(f, text[from:])
+		return text, explainBinary(text[from:], b.Set(f, text[from:]))
 	}
 	return text, nil
+}
+
+// explainBinary rewords the error of a cell that holds no text. Parquet's texts are UTF-8, so no --encoding would help.
+func explainBinary(value []byte, err error) error {
+	if err == nil || utf8.Valid(value) && bytes.IndexByte(value, 0) < 0 {
+		return err
+	}
+	return fmt.Errorf("%.60q is binary data, which is not supported. Write the column as text, or %s", value, table.LeaveOut)
 }
 
 var stampLayouts = [...]string{
@@ -77,6 +90,12 @@ func (c *chunk) appendText(out []byte, i, row int) []byte {
 	switch column := &c.columns[i]; {
 	case !column.Has(row):
 		return out
+	case c.sources[i].stamps && chrono.Time(column.Words[row]) == infinity:
+		return append(out, "infinity"...)
+	case c.sources[i].stamps && chrono.Time(column.Words[row]) == -infinity:
+		return append(out, "-infinity"...)
+	case c.sources[i].unsigned:
+		return strconv.AppendUint(out, uint64(column.Words[row]), 10)
 	case c.sources[i].stamps:
 		return chrono.Time(column.Words[row]).UTC().AppendFormat(out, stampLayouts[c.sources[i].kind])
 	case column.Type == frame.Text:

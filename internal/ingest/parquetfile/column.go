@@ -27,6 +27,7 @@ type column struct {
 	add      func(*frame.Column, parquet.Value) // for every type but text
 	text     func(parquet.Value) []byte
 	gaps     []byte
+	unsigned bool // a negative word stands for 2⁶³ or more
 	// stamps says that the column holds times of a kind, which are read as integers.
 	stamps bool
 	kind   stamp.Kind
@@ -75,9 +76,47 @@ func logicalType(leaf format.SchemaElement) format.LogicalTypeValue {
 		return &format.DecimalType{Scale: leaf.Scale.V, Precision: leaf.Precision.V}
 	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
 		return &format.IntType{}
+	case deprecated.List:
+		return &format.ListType{}
+	case deprecated.Map, deprecated.MapKeyValue:
+		return &format.MapType{}
+	case deprecated.Bson:
+		return &format.BsonType{}
 	default:
 		return nil
 	}
+}
+
+// unsupportedType names the type of a child of the schema's root, unless its values can become cells.
+func unsupportedType(element format.SchemaElement) string {
+	switch logicalType(element).(type) {
+	case *format.ListType:
+		return "list"
+	case *format.MapType:
+		return "map"
+	case *format.VariantType:
+		return "variant"
+	case *format.BsonType:
+		return "BSON"
+	case *format.GeometryType:
+		return "geometry"
+	case *format.GeographyType:
+		return "geography"
+	}
+	switch {
+	case element.RepetitionType.V == format.Repeated:
+		return "list"
+	case !isLeaf(element):
+		return "struct"
+	case element.ConvertedType.V == deprecated.Interval: // which has no logical type
+		return "interval"
+	default:
+		return ""
+	}
+}
+
+func isLeaf(element format.SchemaElement) bool {
+	return element.Type.Valid && element.NumChildren.V == 0
 }
 
 // suits matters because a parquet.Value gives its bits as whatever it is asked for, be that a pointer.
@@ -107,12 +146,16 @@ func (c *column) describeLogical(logical format.LogicalTypeValue) bool {
 		if t.IsAdjustedToUTC {
 			kind = stamp.Instant
 		}
-		c.holdStamps(kind, func(v parquet.Value) chrono.Time { return stamp.Count(v.Int64(), unit) })
+		c.holdStamps(kind, func(v parquet.Value) chrono.Time { return timeOf(v, unit) })
 	case *format.DateType:
-		c.holdStamps(stamp.Date, func(v parquet.Value) chrono.Time { return stamp.Count(integerOf(v), chrono.Day) })
+		c.holdStamps(stamp.Date, func(v parquet.Value) chrono.Time { return timeOf(v, chrono.Day) })
 	case *format.TimeType:
 		c.holdTexts(func(v parquet.Value) string {
-			return stamp.Count(integerOf(v), t.Unit.Value.Duration()).UTC().Format("15:04:05.999999")
+			since := stamp.Count(integerOf(v), t.Unit.Value.Duration())
+			if since == chrono.Time(0).Add(chrono.Day) {
+				return "24:00:00"
+			}
+			return since.UTC().Format("15:04:05.999999")
 		})
 	case *format.UUIDType:
 		c.holdTexts(func(v parquet.Value) string { return uuid.UUID(v.ByteArray()).String() })
@@ -130,7 +173,8 @@ func (c *column) describeLogical(logical format.LogicalTypeValue) bool {
 		if t.IsSigned {
 			return false
 		}
-		c.Type, c.add = frame.Integer, addUnsigned
+		c.unsigned = true
+		c.holdIntegers(unsignedOf)
 	default:
 		return false
 	}
@@ -179,15 +223,30 @@ func (c *column) holdTexts(of func(parquet.Value) string) {
 	c.Type, c.text = frame.Text, func(v parquet.Value) []byte { return []byte(of(v)) }
 }
 
-func addUnsigned(out *frame.Column, v parquet.Value) {
-	switch {
-	case v.Kind() == parquet.Int32:
-		out.AppendInteger(int64(v.Uint32()))
-	case v.Int64() >= 0:
-		out.AppendInteger(v.Int64())
-	default:
-		panic("column " + strconv.Quote(out.Name) + ": " + strconv.FormatUint(v.Uint64(), 10) + " is too large for an integer") // guard reports it
+// infinity is later than any time that stamp.Count returns.
+const infinity chrono.Time = math.MaxInt64/2 + 1
+
+// timeOf knows that DuckDB writes infinity as the largest integer of a column's width.
+func timeOf(v parquet.Value, unit time.Duration) chrono.Time {
+	largest := int64(math.MaxInt64)
+	if v.Kind() == parquet.Int32 {
+		largest = math.MaxInt32
 	}
+	switch count := integerOf(v); count {
+	case largest:
+		return infinity
+	case -largest:
+		return -infinity
+	default:
+		return stamp.Count(count, unit)
+	}
+}
+
+func unsignedOf(v parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Uint32())
+	}
+	return v.Int64()
 }
 
 func integerOf(v parquet.Value) int64 {

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/kalends/kalends/internal/budget"
+	"github.com/kalends/kalends/internal/ingest/table"
 )
 
 const maxFooter = 256 << 20
@@ -46,9 +47,9 @@ type file struct {
 	claim    budget.Claim // for its open pages
 	groups   []rowGroup
 	leaves   int      // the chunks that each group has
-	columns  []column // the flat ones
-	nested   []string // the names of the others
-	exported bool     // whether kalends wrote it
+	columns  []column // those that can be read
+	others   []table.Unsupported
+	exported bool // whether kalends wrote it
 }
 
 // guard turns a panic into an error: the library trusts the sizes and indexes in a file.
@@ -100,22 +101,21 @@ func (f *file) listColumns(schema []format.SchemaElement) error {
 	}
 	var children, below int64 // of the root; and the elements left of the last child
 	for _, element := range schema[1:] {
-		isLeaf := element.Type.Valid && element.NumChildren.V == 0
-		switch {
+		switch unsupported := unsupportedType(element); {
 		case element.NumChildren.V < 0:
 			return errStructure
 		case below > 0:
 			below--
-		case isLeaf && element.RepetitionType.V != format.Repeated:
+		case unsupported == "":
 			c, err := describe(element, f.leaves)
 			if err != nil {
 				return fmt.Errorf("column %q: %w", element.Name, err)
 			}
 			f.columns, children = append(f.columns, c), children+1
 		default:
-			f.nested, children = append(f.nested, element.Name), children+1
+			f.others, children = append(f.others, table.Unsupported{Header: element.Name, Type: unsupported}), children+1
 		}
-		if below += int64(element.NumChildren.V); isLeaf {
+		if below += int64(element.NumChildren.V); isLeaf(element) {
 			f.leaves++
 		}
 	}

@@ -61,7 +61,7 @@ func (s *source) open(input io.Reader) error {
 	if err != nil {
 		return s.damaged(err)
 	}
-	if len(f.columns)+len(f.nested) > table.MaxFields {
+	if len(f.columns)+len(f.others) > table.MaxFields {
 		return s.layout.Errorf(fault.TooLarge, 0, "there are over %d columns. Split the file", table.MaxFields)
 	}
 	if f.cells() > freeCells+maxDensity*float64(size) {
@@ -100,6 +100,9 @@ func (s *source) fillLayout(first *chunk) error {
 			return err
 		}
 	}
+	if err := l.SetUnsupported(s.cursor.others); err != nil {
+		return err
+	}
 	l.PointUsual, l.CommaSeparated = true, true
 	if err := l.SetHeaders(headers, samples); err != nil {
 		return err
@@ -112,9 +115,6 @@ func (s *source) fillLayout(first *chunk) error {
 		default:
 			f.Target.Type = c.Type
 		}
-	}
-	for _, name := range s.cursor.nested {
-		l.Fields = append(l.Fields, &table.Field{Header: name})
 	}
 	return l.Complete()
 }

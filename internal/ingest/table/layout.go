@@ -61,6 +61,8 @@ type Layout struct {
 	names    names
 	time     *Field
 	entity   *Field
+
+	unsupported []Unsupported
 }
 
 // NewLayout returns a layout without fields, or says what is wrong with the options.
@@ -86,10 +88,15 @@ func (l *Layout) Errorf(kind fault.Kind, line int, format string, args ...any) e
 
 // Recognizes reports whether a text is a name that the options or the archive know, or a usual one for a time or an entity.
 func (l *Layout) Recognizes(header string) bool {
+	return timeRank(fold(header)) > 0 || l.asksFor(header)
+}
+
+// asksFor reports whether a header names the entity, or is one that the options or the archive know.
+func (l *Layout) asksFor(header string) bool {
 	name := fold(header)
 	_, renamed := l.renames[name]
 	_, known := l.names.match(header)
-	return name != "" && (renamed || known || timeRank(name) > 0 || name == "entity" || name == fold(l.EntityColumn) ||
+	return name != "" && (renamed || known || name == "entity" || name == fold(l.EntityColumn) ||
 		containsName(l.TimeColumns, header) || containsName(l.LabelColumns, header))
 }
 
@@ -276,6 +283,9 @@ func (l *Layout) Complete() error {
 	switch {
 	case len(l.values) > 0:
 		return nil
+	case l.Create && len(l.unsupported) > 0:
+		u := l.unsupported[0]
+		return l.Errorf(fault.Invalid, 0, "there is no column of values: the type of %.60q, %s, is not supported. Write it as numbers or text", u.Header, u.Type)
 	case l.Create:
 		return l.Errorf(fault.Invalid, 0, "there is no column of values, only %s", list(headers))
 	default:

@@ -11,18 +11,19 @@ import (
 
 // Reading is what was understood of a file.
 type Reading struct {
-	Format       string    `json:"format"`
-	Decimal      string    `json:"decimal,omitempty" doc:"Left out if no number needed one"`
-	TimeColumns  []string  `json:"time_columns"`
-	TimeExample  string    `json:"time_example,omitempty" doc:"The first stamp, as it is written"`
-	TimeFormat   string    `json:"time_format,omitempty" doc:"Left out if the stamps show it"`
-	TimeZone     string    `json:"time_zone,omitempty" doc:"Left out if every stamp has an offset"`
-	Interval     string    `json:"interval,omitempty" doc:"What each stamp marks the end of"`
-	Entity       string    `json:"entity,omitempty"`
-	EntityColumn string    `json:"entity_column,omitempty"`
-	Labels       []string  `json:"labels,omitempty"`
-	Columns      []Mapping `json:"columns"`
-	Ignored      []string  `json:"ignored,omitempty" doc:"Headers that match no column"`
+	Format       string        `json:"format"`
+	Decimal      string        `json:"decimal,omitempty" doc:"Left out if no number needed one"`
+	TimeColumns  []string      `json:"time_columns"`
+	TimeExample  string        `json:"time_example,omitempty" doc:"The first stamp, as it is written"`
+	TimeFormat   string        `json:"time_format,omitempty" doc:"Left out if the stamps show it"`
+	TimeZone     string        `json:"time_zone,omitempty" doc:"Left out if every stamp has an offset"`
+	Interval     string        `json:"interval,omitempty" doc:"What each stamp marks the end of"`
+	Entity       string        `json:"entity,omitempty"`
+	EntityColumn string        `json:"entity_column,omitempty"`
+	Labels       []string      `json:"labels,omitempty"`
+	Columns      []Mapping     `json:"columns"`
+	Ignored      []string      `json:"ignored,omitempty" doc:"Headers that match no column"`
+	Unsupported  []Unsupported `json:"unsupported,omitempty" doc:"Columns that are ignored because of their type"`
 	Counts
 }
 
@@ -37,7 +38,7 @@ type Mapping struct {
 func (r *Reader) Reading() Reading {
 	l := r.layout
 	reading := Reading{
-		Format: r.source.Describe(), TimeExample: r.example, Interval: l.Interval, Counts: r.counts,
+		Format: r.source.Describe(), TimeExample: r.example, Interval: l.Interval, Counts: r.counts, Unsupported: l.unsupported,
 		TimeFormat: cmp.Or(l.spelling.Format, l.spelling.Numbers, l.spelling.Order.String()),
 	}
 	reading.Skipped += l.Titles
