@@ -41,6 +41,9 @@ func describeReading(r ingest.Reading) string {
 	if len(r.Ignored) > 0 {
 		t.add("ignored", quoted(r.Ignored, ", ")+": no such column. Use --column 'HEADER=column', or --create")
 	}
+	for _, column := range r.Unsupported {
+		t.add("ignored", column.String())
+	}
 	var text strings.Builder
 	t.write(&text)
 	return text.String()
