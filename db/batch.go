@@ -18,6 +18,60 @@ var (
 	ErrBatchAlreadyClosed = errors.New("batch already closed")
 )
 
+const changeLacking = `-- name: ChangeLacking :batchexec
+INSERT INTO kalends.expiries AS e (archive_id, entity, expired, sealed, lost, lacking) VALUES ($1, $2, '{}', '{}', '{}', $3)
+ON CONFLICT (archive_id, entity) DO UPDATE SET lacking = e.lacking + excluded.lacking - ($4::tstzmultirange)
+`
+
+type ChangeLackingBatchResults struct {
+	br     pgx.BatchResults
+	tot    int
+	closed bool
+}
+
+type ChangeLackingParams struct {
+	ArchiveID int64
+	Entity    string
+	Added     chrono.Set
+	Removed   chrono.Set
+}
+
+func (q *Queries) ChangeLacking(ctx context.Context, arg []ChangeLackingParams) *ChangeLackingBatchResults {
+	batch := &pgx.Batch{}
+	for _, a := range arg {
+		vals := []interface{}{
+			a.ArchiveID,
+			a.Entity,
+			a.Added,
+			a.Removed,
+		}
+		batch.Queue(changeLacking, vals...)
+	}
+	br := q.db.SendBatch(ctx, batch)
+	return &ChangeLackingBatchResults{br, len(arg), false}
+}
+
+func (b *ChangeLackingBatchResults) Exec(f func(int, error)) {
+	defer b.br.Close()
+	for t := 0; t < b.tot; t++ {
+		if b.closed {
+			if f != nil {
+				f(t, ErrBatchAlreadyClosed)
+			}
+			continue
+		}
+		_, err := b.br.Exec()
+		if f != nil {
+			f(t, err)
+		}
+	}
+}
+
+func (b *ChangeLackingBatchResults) Close() error {
+	b.closed = true
+	return b.br.Close()
+}
+
 const saveArchive = `-- name: SaveArchive :batchone
 INSERT INTO kalends.archives AS a (name, model, entity_type, columns, time_zone, retention, max_future, cold_storage, import_flags)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)

@@ -89,7 +89,7 @@ func (q *Queries) IsOvertaken(ctx context.Context, arg IsOvertakenParams) (bool,
 }
 
 const listStandings = `-- name: ListStandings :many
-SELECT a.id, a.revision, a.last_commit, a.sealed_commit, c.computed, c.filled, c.unfit,
+SELECT a.id, a.revision, a.last_commit, a.sealed_commit, c.computed, c.filled, c.unfit, (c.rollup_id IS NOT NULL)::boolean AS has_run,
        coalesce(r.watermark, '-infinity')::timestamptz AS watermark,
        (SELECT range_agg(p.span) FROM (SELECT unnest(x.spans) AS span FROM kalends.changes x WHERE x.rollup_id = a.id) p)::tstzmultirange AS pending,
        n.fresh::bigint AS fresh, n.widened::bigint AS widened,
@@ -111,6 +111,7 @@ type ListStandingsRow struct {
 	Computed     chrono.Set
 	Filled       chrono.Set
 	Unfit        chrono.Set
+	HasRun       bool
 	Watermark    chrono.Time
 	Pending      chrono.Set
 	Fresh        int64
@@ -136,6 +137,7 @@ func (q *Queries) ListStandings(ctx context.Context, withExtents bool, ids []int
 			&i.Computed,
 			&i.Filled,
 			&i.Unfit,
+			&i.HasRun,
 			&i.Watermark,
 			&i.Pending,
 			&i.Fresh,

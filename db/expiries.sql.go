@@ -36,11 +36,11 @@ func (q *Queries) GetRemovedTime(ctx context.Context, archiveID int64, span chro
 }
 
 const listExpiries = `-- name: ListExpiries :many
-SELECT e.entity, e.expired, e.sealed, e.lost FROM kalends.expiries e
+SELECT e.entity, e.expired, e.sealed, e.lost, e.lacking FROM kalends.expiries e
 WHERE e.archive_id = $1
   AND (SELECT a.sealed_before FROM kalends.archives a WHERE a.id = $1) > lower($2::tstzrange)
   AND e.entity >= $3::text AND ($4::text IS NULL OR e.entity <= $4)
-  AND (e.sealed && $2::tstzrange OR e.expired && $2::tstzrange)
+  AND (e.sealed && $2::tstzrange OR e.expired && $2::tstzrange OR e.lacking && $2::tstzrange)
 ORDER BY e.entity
 `
 
@@ -56,6 +56,7 @@ type ListExpiriesRow struct {
 	Expired chrono.Set
 	Sealed  chrono.Set
 	Lost    chrono.Set
+	Lacking chrono.Set
 }
 
 // The test of sealed_before spares the usual caller, whose time is recent, the scan.
@@ -78,6 +79,7 @@ func (q *Queries) ListExpiries(ctx context.Context, arg ListExpiriesParams) ([]L
 			&i.Expired,
 			&i.Sealed,
 			&i.Lost,
+			&i.Lacking,
 		); err != nil {
 			return nil, err
 		}
@@ -97,4 +99,24 @@ UPDATE kalends.archives SET sealed_before = greatest(sealed_before, $1), sealed_
 func (q *Queries) MarkSealed(ctx context.Context, sealedBefore chrono.Time, iD int64) error {
 	_, err := q.db.Exec(ctx, markSealed, sealedBefore, iD)
 	return err
+}
+
+const surveyExpiries = `-- name: SurveyExpiries :one
+SELECT coalesce(max(a.sealed_before), '-infinity')::timestamptz AS recorded_before,
+       coalesce(array_agg(a.id) FILTER (WHERE r.id IS NOT NULL AND c.rollup_id IS NULL), '{}')::bigint[] AS new_rollups
+FROM kalends.archives a LEFT JOIN kalends.rollups r ON r.id = a.id LEFT JOIN kalends.coverage c ON c.rollup_id = a.id
+WHERE a.id = ANY ($1::bigint[])
+`
+
+type SurveyExpiriesRow struct {
+	RecordedBefore chrono.Time
+	NewRollups     []int64
+}
+
+// A time after which none of these archives has a record, and the rollups among them that have never run.
+func (q *Queries) SurveyExpiries(ctx context.Context, ids []int64) (SurveyExpiriesRow, error) {
+	row := q.db.QueryRow(ctx, surveyExpiries, ids)
+	var i SurveyExpiriesRow
+	err := row.Scan(&i.RecordedBefore, &i.NewRollups)
+	return i, err
 }

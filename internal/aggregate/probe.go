@@ -147,6 +147,33 @@ func (p *Probe) Reach(edge chrono.Time) chrono.Time {
 	}
 }
 
+// Doubt returns how far from the edge results are wrong if the rows on its other side are missing.
+func (p *Probe) Doubt(edge chrono.Time) chrono.Time {
+	switch {
+	case len(p.found) == 0: // the column has no results at all
+		return edge
+	case p.side == Earlier:
+		return p.Reach(edge)
+	}
+	// A first reading that is a small part of the next may be a dropout.
+	for i, s := range p.found[1:] {
+		if 10*p.found[i].value >= s.value && p.found[i].value != 0 {
+			return p.found[i].time
+		}
+	}
+	return p.found[len(p.found)-1].time
+}
+
+// Keeps reports whether the rows that retention keeps beside a cut for this plan are enough for another.
+func (p *Plan) Keeps(other *Plan) bool {
+	own := p.Probes(Earlier, false)
+	return !slices.ContainsFunc(other.Probes(Earlier, false), func(needed Probe) bool {
+		return !slices.ContainsFunc(own, func(kept Probe) bool {
+			return kept.Column == needed.Column && kept.counter == needed.counter && kept.meter == needed.meter && kept.Limit >= needed.Limit
+		})
+	})
+}
+
 // Looked returns the time in which a row that is missing would have changed what the probe found from an edge.
 func (p *Probe) Looked(edge chrono.Time) chrono.Span {
 	if p.side == Later {

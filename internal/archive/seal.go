@@ -19,9 +19,11 @@ type Expiry struct {
 	Sealed frame.Region
 	// Lost is the expired time whose rows went to no cold storage.
 	Lost frame.Region
+	// Lacking is the buckets that a rollup never had, as they depend on rows that expired before it began.
+	Lacking frame.Region
 }
 
-// Expiry returns the records of the entities that have expired or sealed time in a region.
+// Expiry returns the records of the entities that have any such time in a region.
 func (s *Store) Expiry(ctx context.Context, a *schema.Archive, region frame.Region) (Expiry, error) {
 	return readExpiry(ctx, s.q, a, region)
 }
@@ -34,6 +36,7 @@ func readExpiry(ctx context.Context, q *db.Queries, a *schema.Archive, region fr
 		expiry.Expired.Put(record.Entity, record.Expired)
 		expiry.Sealed.Put(record.Entity, record.Sealed)
 		expiry.Lost.Put(record.Entity, record.Lost)
+		expiry.Lacking.Put(record.Entity, record.Lacking)
 	}
 	return expiry, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 )
 
 // Span is the half-open range [From, To).
@@ -33,6 +34,9 @@ func (s Span) Overlaps(o Span) bool { return !s.Intersect(o).Empty() }
 
 // Intersect returns what s and o share.
 func (s Span) Intersect(o Span) Span { return Span{max(s.From, o.From), min(s.To, o.To)} }
+
+// Widen moves each finite end of s outwards.
+func (s Span) Widen(by time.Duration) Span { return Span{s.From.Add(-by), s.To.Add(by)} }
 
 // Hull returns the smallest span that holds s and o.
 func (s Span) Hull(o Span) Span {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,13 @@ func restoreCommand() *cobra.Command {
 			}
 			fmt.Fprintf(w, "Restored %s of %s from %s.\n", phrase.Count(restored.Rows, "row"), name.Name, phrase.Count(len(restored.Files), "file"))
 		})
-		if restored.SealedUntil != nil {
+		if len(restored.Rollups) > 0 {
+			note(cmd, "That time of %s came back too, so that the rollups above can follow a correction.", strings.Join(restored.Rollups, ", "))
+		}
+		if restored.SealedBy != "" {
+			note(cmd, "Some writes before %s are still refused: the rollup %s has expired there with no cold_storage, so those that read it could not follow. "+
+				"Give it one, or a longer retention, to keep later time open to corrections.", phrase.Moment(restored.SealedUntil), restored.SealedBy)
+		} else if restored.SealedUntil != nil {
 			note(cmd, "Some writes before %s are still refused, since they depend on rows that are not back. Restore a wider range.", phrase.Moment(restored.SealedUntil))
 		}
 		if restored.Rows > 0 && restored.Retention != "" {

@@ -27,6 +27,8 @@ type Restored struct {
 	Files       []string   `json:"files"`
 	Retention   string     `json:"retention,omitempty" doc:"The next retention run expires rows older than this again."`
 	SealedUntil *time.Time `json:"sealed_until,omitempty" doc:"Set if writes to a part of the range, before this time, are still refused."`
+	SealedBy    string     `json:"sealed_by,omitempty" doc:"With sealed_until, a rollup whose rows expired there with no cold storage."`
+	Rollups     []string   `json:"rollups,omitempty" doc:"Rollups above whose expired rows came back too."`
 }
 
 // Restore brings back a range of an archive or rollup, widened to whole buckets of the rollups that read it.
@@ -40,9 +42,9 @@ func (r *Restorer) Restore(ctx context.Context, name string, times Range) (Resto
 		return Restored{}, err
 	}
 	done, err := r.retention.Restore(ctx, name, span)
-	restored := Restored{Rows: done.Rows, Files: append([]string{}, done.Files...), Retention: retentionOf(a)}
+	restored := Restored{Rows: done.Rows, Files: append([]string{}, done.Files...), Retention: retentionOf(a), Rollups: done.Rollups}
 	if !done.Sealed.Empty() {
-		restored.SealedUntil = Local(done.Sealed.Hull().To, a.Zone)
+		restored.SealedUntil, restored.SealedBy = Local(done.Sealed.Hull().To, a.Zone), done.Beyond
 	}
 	return restored, err
 }

@@ -9,25 +9,25 @@ import (
 	"github.com/kalends/kalends/internal/bucket"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/frame"
+	"github.com/kalends/kalends/internal/rollup"
 	"github.com/kalends/kalends/internal/schema"
 )
 
-// intact returns the buckets of a span from which retention has taken no row. What is left of the others would give wrong results.
-func (s *Service) intact(ctx context.Context, a *schema.Archive, grid bucket.Grid, entities []string, span chrono.Span) (frame.Region, error) {
-	region := frame.RegionOf(entities, span)
-	removed, err := s.store.Removed(ctx, a, entities, span)
-	if err != nil || removed.Times().Empty() {
-		return region, err
+// unrecorded returns the time in which retention may have taken rows without a record, which it keeps only where a rollup or a file needs one.
+func (s *Service) unrecorded(a *schema.Archive) chrono.Span {
+	if a.Retention == 0 || len(a.Dependents) > 0 || a.ColdStorage != "" {
+		return chrono.Span{}
 	}
-	gone := frame.RegionOf(entities, removed.Times()...)
-	if len(a.Dependents) > 0 { // then it is known entity by entity
-		expiry, err := s.store.Expiry(ctx, a, region)
-		if err != nil {
-			return region, err
-		}
-		gone = gone.Intersect(expiry.Expired)
+	return chrono.Before(s.clock().Add(-a.Retention))
+}
+
+// unknown adds, to incomplete buckets, the others in which having no row does not mean that nothing happened.
+func (s *Service) unknown(a *schema.Archive, grid bucket.Grid, incomplete frame.Region) frame.Region {
+	times := chrono.SetOf(s.unrecorded(a))
+	if a.Rollup != nil {
+		times = times.Union(rollup.Wanted(a.Rollup).Complement())
 	}
-	return region.Subtract(gone.Map(grid.CoverSet)), nil
+	return incomplete.Union(frame.Region{Others: grid.CoverSet(times)})
 }
 
 // noteExpired says if retention has taken rows from the range, and what still has them. It reports whether it said anything.
@@ -39,13 +39,11 @@ func (s *Service) noteExpired(ctx context.Context, entities []string, span chron
 	}
 	gone := removed.Times().Hull()
 	if gone.Empty() {
-		// Retention keeps no record where no rollup or file needs one.
-		horizon := s.clock().Add(-a.Retention)
-		unrecorded := a.Retention > 0 && len(a.Dependents) == 0 && a.ColdStorage == "" && span.From < horizon
-		if unrecorded {
-			result.notef("%s has a retention of %s, so rows before %s may have been deleted.", a.Name, chrono.FormatDuration(a.Retention), result.day(horizon))
+		old := s.unrecorded(a)
+		if old.Overlaps(span) {
+			result.notef("%s has a retention of %s, so rows before %s may have been deleted.", a.Name, chrono.FormatDuration(a.Retention), result.day(old.To))
 		}
-		return unrecorded, nil
+		return old.Overlaps(span), nil
 	}
 	result.notef("Rows of %s from %s to %s have expired, and are missing here.", a.Name, result.day(gone.From), result.day(gone.To-1))
 	keeper, err := s.keeper(ctx, a, entities, gone)

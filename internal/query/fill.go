@@ -42,6 +42,8 @@ type filler struct {
 	columns []frame.Field
 	// expected are entities, in order, that are listed even if they have no row.
 	expected []string
+	// unknown buckets get no values, whatever the way to fill.
+	unknown frame.Region
 
 	yield  func(*frame.Frame, error) bool
 	out    *frame.Frame
@@ -125,9 +127,14 @@ func (f *filler) hole(entity string, before, after neighbour) bool {
 			humanize.Comma(MaxFilled)))
 		return false
 	}
+	unknown := f.unknown.Of(entity)
 	for t := hole.From; t < hole.To; t = f.grid.Of(t).To {
 		for i := range f.out.Columns {
-			f.makeUp(i, t, before, after)
+			if unknown.Contains(t) {
+				f.out.Columns[i].AppendBlank(frame.Absent)
+			} else {
+				f.makeUp(i, t, before, after)
+			}
 		}
 		if !f.endRow(entity, t) {
 			return false

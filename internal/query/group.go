@@ -3,12 +3,14 @@ package query
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/kalends/kalends/internal/aggregate"
+	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/schema"
@@ -40,13 +42,9 @@ func (s *Service) gather(ctx context.Context, a *schema.Archive, grouper *aggreg
 		if err != nil {
 			return nil, err
 		}
-		groupOf := func(string) string { return everyone }
-		if label != everyone {
-			labels, err := s.store.Labels(ctx, a, f.Entities)
-			if err != nil {
-				return nil, err
-			}
-			groupOf = func(entity string) string { return cmp.Or(labels[entity][label], unlabelled) }
+		groupOf, err := s.groupsOf(ctx, a, label, f.Entities)
+		if err != nil {
+			return nil, err
 		}
 		grouper.Add(f, groupOf)
 		if grouper.Len() > limit {
@@ -57,6 +55,32 @@ func (s *Service) gather(ctx context.Context, a *schema.Archive, grouper *aggreg
 	groups := grouper.Frame()
 	if slices.Equal(groups.Entities, []string{unlabelled}) {
 		return nil, fault.Invalid.Errorf("no entity in this query of %q has the label %q. Set labels with import's --label-column, or use --group-by all", a.Name, label)
+	}
+	return groups, nil
+}
+
+// groupsOf returns a function that gives the group of each of some entities.
+func (s *Service) groupsOf(ctx context.Context, a *schema.Archive, label string, entities []string) (func(string) string, error) {
+	if label == everyone || len(entities) == 0 {
+		return func(string) string { return everyone }, nil
+	}
+	labels, err := s.store.Labels(ctx, a, entities)
+	return func(entity string) string { return cmp.Or(labels[entity][label], unlabelled) }, err
+}
+
+// groupRegion gives each group the time that any of its entities has.
+func (s *Service) groupRegion(ctx context.Context, a *schema.Archive, label string, region frame.Region) (frame.Region, error) {
+	groupOf, err := s.groupsOf(ctx, a, label, region.Entities)
+	if err != nil {
+		return region, err
+	}
+	times := map[string]chrono.Set{}
+	for i, entity := range region.Entities {
+		times[groupOf(entity)] = times[groupOf(entity)].Union(region.Sets[i])
+	}
+	groups := frame.Region{Others: region.Others}
+	for _, group := range slices.Sorted(maps.Keys(times)) {
+		groups.Put(group, times[group].Union(region.Others))
 	}
 	return groups, nil
 }

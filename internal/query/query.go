@@ -145,24 +145,37 @@ func (s *Service) readBuckets(ctx context.Context, req Request, entities []strin
 			v.grid.Floor(span.From).Format(result.Zone))
 	}
 
-	var states frame.Stream
-	if region := frame.RegionOf(entities, whole); req.Bucket != "" {
-		if region, err = s.intact(ctx, a, v.grid, entities, whole); err != nil {
+	var (
+		states     frame.Stream
+		region     = frame.RegionOf(entities, whole)
+		incomplete frame.Region // what is left of these buckets would give wrong results
+	)
+	if req.Bucket != "" || req.GroupBy != "" || req.Fill != "" {
+		if incomplete, err = s.rollups.Incomplete(ctx, a, v.plan, v.grid, region); err != nil {
 			return err
 		}
-		states = s.rollups.Aggregate(ctx, a, v.plan, v.grid, region)
+	}
+	if !incomplete.Empty() {
+		result.notef("A bucket that depends on expired rows is left out.")
+	}
+	if req.Bucket != "" {
+		states = s.rollups.Aggregate(ctx, a, v.plan, v.grid, region.Subtract(incomplete))
 	} else {
 		states = s.rollups.Read(ctx, a, region, rollup.ReadOptions{Stored: req.Stored, Columns: names(v.plan.Stored())})
 	}
 	if req.GroupBy != "" {
+		if incomplete, err = s.groupRegion(ctx, a, req.GroupBy, incomplete); err != nil {
+			return err
+		}
 		if states, err = s.group(ctx, a, v, req.GroupBy, states); err != nil {
 			return err
 		}
-		entities = nil
+		states, entities = frame.Transform(states, func(f *frame.Frame) *frame.Frame { return f.Exclude(incomplete) }), nil
 	}
 	result.Rows = frame.Transform(states, v.finish)
 	if req.Fill != "" {
-		result.Rows = filler{how: req.Fill, grid: v.grid, span: whole, columns: v.columns, expected: entities}.fill(result.Rows)
+		f := filler{how: req.Fill, grid: v.grid, span: whole, columns: v.columns, expected: entities, unknown: s.unknown(a, v.grid, incomplete)}
+		result.Rows = f.fill(result.Rows)
 	}
 	return nil
 }

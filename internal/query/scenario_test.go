@@ -110,7 +110,7 @@ func (s *scene) time(text string) (t chrono.Time) {
 }
 
 func (s *scene) write(name, rows string) {
-	_, err := s.imports.Import(s.t.Context(), ops.ImportRequest{Archive: name}, strings.NewReader(rows))
+	_, err := s.imports.Import(s.t.Context(), ops.ImportRequest{Archive: name}, strings.NewReader(rows), int64(len(rows)))
 	require.NoError(s.t, err)
 }
 

@@ -134,16 +134,12 @@ func withinReach(expiry archive.Expiry, distance time.Duration) (reached frame.R
 		open := expiry.Sealed.Sets[i].Complement()
 		for _, stretch := range expiry.Expired.Of(entity).Complement() {
 			for _, span := range open.Clip(stretch) {
-				set = set.Extend(widened(span, distance).Intersect(stretch))
+				set = set.Extend(span.Widen(distance).Intersect(stretch))
 			}
 		}
 		reached.Put(entity, set)
 	}
 	return reached
-}
-
-func widened(span chrono.Span, by time.Duration) chrono.Span {
-	return chrono.Span{From: span.From.Add(-by), To: span.To.Add(by)}
 }
 
 func (s *Service) survey(ctx context.Context, p *plan, _ frame.Region) error {

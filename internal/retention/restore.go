@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -19,6 +20,10 @@ type Restored struct {
 	Files []string
 	// Sealed is the time in the range that some entity still refuses writes for.
 	Sealed chrono.Set
+	// Rollups are those above whose rows came back too, since a correction is folded in from them.
+	Rollups []string
+	// Beyond is a rollup that keeps time sealed, as its rows expired there with no cold storage.
+	Beyond string
 }
 
 // margins are how far Restore looks on each side of a range for the readings that carry and counters need there.
@@ -37,12 +42,15 @@ func (s *Service) Restore(ctx context.Context, name string, span chrono.Span) (R
 		tries = nil
 		for _, margin := range margins {
 			// A write alters the buckets up to its neighbours, and those depend on the readings beyond.
-			tries = append(tries, cover(a.Dependents, widened(cover(a.Dependents, widened(span, margin)), margin)))
+			tries = append(tries, cover(a.Dependents, cover(a.Dependents, span.Widen(margin)).Widen(margin)))
 		}
 	}
 	var restored Restored
 	for _, back := range slices.Compact(tries) {
 		if err := s.bringBack(ctx, a, back, &restored); err != nil {
+			return restored, err
+		}
+		if err := s.restoreAbove(ctx, a, back, &restored); err != nil {
 			return restored, err
 		}
 		var o *opening
@@ -57,9 +65,40 @@ func (s *Service) Restore(ctx context.Context, name string, span chrono.Span) (R
 			break
 		}
 	}
+	for _, dependent := range a.Dependents {
+		if err := s.rollups.Refill(ctx, dependent.Name); err != nil {
+			return restored, err
+		}
+	}
 	expiry, err := s.store.Expiry(ctx, a, frame.RegionOf(nil, span))
 	restored.Sealed = expiry.Sealed.Times().Clip(span)
 	return restored, err
+}
+
+// restoreAbove restores a span of the rollups that read an archive and are read themselves.
+func (s *Service) restoreAbove(ctx context.Context, a *schema.Archive, span chrono.Span, restored *Restored) error {
+	for _, dependent := range a.Dependents {
+		expiry, err := s.store.Expiry(ctx, dependent, frame.RegionOf(nil, span))
+		if err != nil {
+			return err
+		}
+		if expiry.Sealed.Within(chrono.Set{span}).Empty() {
+			continue
+		}
+		if dependent.ColdStorage == "" || expiry.Lost.Times().Overlaps(span) {
+			restored.Beyond = dependent.Name
+		}
+		if dependent.ColdStorage == "" {
+			continue
+		}
+		above, err := s.Restore(ctx, dependent.Name, span)
+		if err != nil {
+			return err
+		}
+		restored.Beyond = cmp.Or(restored.Beyond, above.Beyond)
+		restored.Rollups = slices.Compact(slices.Sorted(slices.Values(slices.Concat(restored.Rollups, above.Rollups, []string{dependent.Name}))))
+	}
+	return nil
 }
 
 func (s *Service) bringBack(ctx context.Context, a *schema.Archive, span chrono.Span, restored *Restored) error {

@@ -98,6 +98,8 @@ func (o *opening) next(entity string, r record) record {
 		return record{}
 	case len(lookingAround(a)) == 0:
 		return record{missing, r.sealed.Subtract(span).Union(coverSet(a.Dependents, missing)).Union(above), r.lost}
+	case missing.Empty(): // new rollups can read it, though those that expired could not follow a write
+		return record{sealed: r.sealed}
 	case !altered.Intersect(above).Empty(), !needed.Intersect(r.lost).Empty():
 		return r
 	case !needed.Intersect(missing).Empty():

@@ -67,25 +67,6 @@ func (s *Service) aggregate(ctx context.Context, source *schema.Archive, plan *a
 	})
 }
 
-// protected returns the buckets of a region that may not be computed, as a source has expired there.
-func (s *Service) protected(ctx context.Context, a *schema.Archive, region frame.Region) (frame.Region, error) {
-	var kept frame.Region
-	for _, source := range a.Rollup.Sources {
-		part := region.Within(chrono.Set{source.Span})
-		if part.Empty() {
-			continue
-		}
-		expiry, err := s.store.Expiry(ctx, source.Archive, part)
-		if err != nil {
-			return frame.Region{}, err
-		}
-		if !expiry.Expired.Empty() {
-			kept = kept.Union(expiry.Expired.Map(a.Rollup.Grid.CoverSet).Intersect(part))
-		}
-	}
-	return kept, nil
-}
-
 // unfit returns the buckets, in some finite time, that do not start and end on boundaries of their source.
 func unfit(r *schema.Rollup, times chrono.Set) (set chrono.Set) {
 	for _, source := range r.Sources {

@@ -99,7 +99,7 @@ func (s *Service) Surroundings(ctx context.Context, source *schema.Archive, plan
 			for _, probe := range later[entity] {
 				looked = looked.Hull(probe.Looked(edges.To))
 			}
-			altered.Put(entity, chrono.Set{reached(edges, earlier[entity], later[entity])})
+			altered.Put(entity, chrono.Set{reached(edges, earlier[entity], later[entity], (*aggregate.Probe).Reach)})
 			needed.Put(entity, chrono.Set{looked})
 		}
 	}

@@ -9,12 +9,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/kalends/kalends/internal/archive"
+	"github.com/kalends/kalends/internal/catalog/catalogtest"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/fault"
 	"github.com/kalends/kalends/internal/frame"
@@ -74,6 +76,18 @@ rollups:
     aggregations: %[3]s
 `
 
+// lateConfig begins after retention has cut, and needs more than that has kept for the others.
+const lateConfig = `
+rollups:
+  late_top: {source: late, bucket: 24h}
+  late:
+    source: raw
+    bucket: 2h
+    carry_lookback: 30h
+    max_step: 20h
+    counters: resetting
+    aggregations: ` + allFunctions
+
 var propertyRollups = []string{"fine", "shift", "daily", "monthly", "gas_day"}
 
 // TestRollupsEqualTheModel mixes writes of every kind with all that can happen to a rollup, and holds
@@ -103,6 +117,10 @@ func TestRestoredRangesEqualTheModel(t *testing.T) {
 			}
 			s.sync()
 			s.expire("raw")
+			catalogtest.Apply(t, s.catalog, lateConfig)
+			s.names = append(s.names, "late", "late_top")
+			s.readFresh()
+			s.syncAndCompare()
 			for range 2 {
 				from := s.start.Add(time.Duration(60+s.random.IntN(40)) * time.Hour)
 				s.focus = chrono.Span{From: from, To: from.Add(time.Hour)}
@@ -121,6 +139,10 @@ func TestRestoredRangesEqualTheModel(t *testing.T) {
 			s.expire("fine")
 			s.writeSome()
 			s.syncAndCompare()
+			_, err := s.retention.Restore(t.Context(), "raw", chrono.Always)
+			require.NoError(t, err)
+			s.syncAndCompare()
+			require.True(t, s.incomplete("late_top").Empty())
 		})
 	}
 }
@@ -130,6 +152,7 @@ func newSimulation(t *testing.T, seed int, functions string) *simulation {
 	s := &simulation{
 		world:  newWorld(t, fmt.Sprintf(propertyConfig, place.zone, counters, functions, t.TempDir())),
 		random: rand.New(rand.NewPCG(uint64(seed), 1)), model: model{}, start: at(place.start), frozenUntil: chrono.Min,
+		names: slices.Clone(propertyRollups),
 	}
 	s.clock.Set(s.start.Add(20 * time.Hour))
 	s.rollups.SetSpanValues(600)
@@ -145,6 +168,7 @@ type simulation struct {
 	model    model
 	start    chrono.Time
 	expiring bool
+	names    []string
 	// focus, if set, holds all the times that are drawn.
 	focus chrono.Span
 	// frozen is what the frozen buckets of "fine" held when they were frozen.
@@ -306,7 +330,7 @@ func (s *simulation) restoreSome() {
 func (s *simulation) readFresh() {
 	entities := pick(s.random, nil, nil, []string{"a", "c"})
 	s.Logf("read fresh at %s", s.clock.Now())
-	for _, name := range propertyRollups {
+	for _, name := range s.names {
 		s.compare(name, frame.RegionOf(entities, chrono.Always), false)
 	}
 }
@@ -314,7 +338,7 @@ func (s *simulation) readFresh() {
 func (s *simulation) syncAndCompare() {
 	s.Logf("sync at %s", s.clock.Now())
 	s.sync()
-	for _, name := range propertyRollups {
+	for _, name := range s.names {
 		coverage := s.coverage(name)
 		require.Empty(s, coverage.Behind, name)
 		s.compare(name, frame.RegionOf(nil, chrono.Before(coverage.Due)), true)
@@ -323,6 +347,13 @@ func (s *simulation) syncAndCompare() {
 	require.NoError(s, err)
 	kept := slices.DeleteFunc(s.model.rows(), func(r row) bool { return expiry.Expired.Of(r.Entity).Contains(r.Time) })
 	require.Equal(s, fmt.Sprint(kept), fmt.Sprint(s.read("raw", frame.Everything.Subtract(expiry.Expired), true)))
+}
+
+func (s *simulation) incomplete(name string) frame.Region {
+	a := s.archive(name)
+	region, err := s.rollups.Incomplete(s.Context(), a, a.Rollup.Plan, a.Rollup.Grid, frame.Everything)
+	require.NoError(s, err)
+	return region
 }
 
 func (s *simulation) compare(name string, region frame.Region, stored bool) {
@@ -340,7 +371,11 @@ func (s *simulation) compare(name string, region frame.Region, stored bool) {
 		region = region.Within(chrono.Set{chrono.Since(a.Rollup.Grid.Ceil(s.frozenUntil))})
 	}
 	want := s.model.rollup(a.Rollup, chrono.Span{From: s.start.Add(-chrono.Day), To: s.start.Add(9 * chrono.Day)}, s.clock.Now())
-	maps.DeleteFunc(want, func(p frame.Position, _ map[string]*expected) bool { return !region.Of(p.Entity).Contains(p.Time) })
+	due := region
+	if strings.HasPrefix(name, "late") {
+		due = region.Subtract(s.incomplete(name))
+	}
+	maps.DeleteFunc(want, func(p frame.Position, _ map[string]*expected) bool { return !due.Of(p.Entity).Contains(p.Time) })
 	got := s.read(name, region, stored)
 	for i, r := range got {
 		require.True(s, i == 0 || got[i-1].Less(r.Position), "%s: out of order: %v", name, r)

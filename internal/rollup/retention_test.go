@@ -228,3 +228,30 @@ func TestARollupDoesNotExpireWhereItsSourceIsRestoredMeanwhile(t *testing.T) {
 	w.sync()
 	w.expect("daily", "a 00:00 v_sum=7")
 }
+
+func TestRestoringAnArchiveRestoresTheRollupThatACorrectionPassesThrough(t *testing.T) {
+	cold := "cold_storage: " + t.TempDir() + ", "
+	w := newWorld(t, strings.Replace(expiring("sum", cold), "bucket: 1h", cold+"bucket: 1h, retention: 60d", 1))
+	w.write("a 10:00 v=1", "a 12:00 v=2")
+	w.sync()
+	w.expire("raw")
+	w.expire("hourly")
+	restored, err := w.retention.Restore(t.Context(), "raw", between("10:00", "11:00"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"hourly"}, restored.Rollups)
+	w.write("a 10:00 v=5")
+	w.sync()
+	w.expect("daily", "a 00:00 v_sum=7")
+}
+
+func TestRestoreNamesTheRollupThatKeepsTimeSealed(t *testing.T) {
+	w := newWorld(t, strings.Replace(expiring("sum", "cold_storage: "+t.TempDir()+", "), "bucket: 1h", "bucket: 1h, retention: 60d", 1))
+	w.write("a 10:00 v=1")
+	w.sync()
+	w.expire("raw")
+	w.expire("hourly")
+	restored, err := w.retention.Restore(t.Context(), "raw", chrono.Always)
+	require.NoError(t, err)
+	require.Equal(t, "hourly", restored.Beyond)
+	require.ErrorIs(t, w.tryWrite("raw", "a 10:00 v=5"), fault.Conflict)
+}

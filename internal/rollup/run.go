@@ -67,6 +67,8 @@ type run struct {
 	seen   []int64    // the changes from which it takes that time
 	region frame.Region
 	unfit  chrono.Set
+	// lacks is what a rollup's first run finds that it will never have.
+	lacks frame.Region
 
 	watermark       chrono.Time
 	filled, emptied chrono.Set
@@ -100,6 +102,11 @@ func (r *run) prepare(ctx context.Context, span chrono.Span) (err error) {
 	}
 	if r.region, r.seen, err = r.scope(ctx, a, r.times, r.options.Force); err != nil {
 		return err
+	}
+	if !r.view.standings[a.ID].HasRun {
+		if r.lacks, err = r.findLacking(ctx, a, frame.Everything); err != nil {
+			return err
+		}
 	}
 	r.unfit = unfit(rollup, r.region.Times())
 	r.times = r.times.Subtract(r.unfit)
@@ -169,13 +176,7 @@ func (r *run) findEmptied(ctx context.Context) error {
 func (r *run) conclude(ctx context.Context, q *db.Queries, replaced archive.Replaced) error {
 	a, began := r.archive, r.view.standings[r.archive.ID]
 	check := db.IsOvertakenParams{RollupID: a.ID, SinceCommit: began.LastCommit, Spans: r.region.Times().Union(r.emptied)}
-	counted := map[int64]bool{}
-	for _, source := range a.Rollup.Sources {
-		if id := source.Archive.ID; !counted[id] {
-			counted[id], check.SourceIds = true, append(check.SourceIds, id)
-			check.SealedCommits += r.view.standings[id].SealedCommit
-		}
-	}
+	check.SourceIds, check.SealedCommits = r.view.sourceSeals(a)
 	overtaken, err := q.IsOvertaken(ctx, check)
 	if err != nil {
 		return err
@@ -185,6 +186,11 @@ func (r *run) conclude(ctx context.Context, q *db.Queries, replaced archive.Repl
 	}
 	if err := logReplacement(ctx, q, replaced.Head, r.region.Times()); err != nil {
 		return err
+	}
+	if !r.lacks.Empty() {
+		if err := changeLacking(ctx, q, a, r.view, r.lacks, frame.Region{}); err != nil {
+			return err
+		}
 	}
 	if _, err := q.SubtractChanges(ctx, r.seen, r.times); err != nil {
 		return err

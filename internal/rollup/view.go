@@ -1,6 +1,8 @@
 package rollup
 
 import (
+	"slices"
+
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/chrono"
 	"github.com/kalends/kalends/internal/schema"
@@ -17,8 +19,8 @@ type view struct {
 	patient bool
 }
 
-// wanted is the time for which a rollup has rows at all.
-func wanted(r *schema.Rollup) chrono.Set {
+// Wanted is the time for which a rollup has rows at all.
+func Wanted(r *schema.Rollup) chrono.Set {
 	var set chrono.Set
 	for _, source := range r.Sources {
 		set = set.Extend(source.Span)
@@ -31,7 +33,7 @@ func frozen(r *schema.Rollup) chrono.Set {
 }
 
 // writable is the time in which a rollup's rows follow its sources.
-func writable(r *schema.Rollup) chrono.Set { return wanted(r).Subtract(frozen(r)) }
+func writable(r *schema.Rollup) chrono.Set { return Wanted(r).Subtract(frozen(r)) }
 
 // dueEdge is the end of the last bucket whose lag has passed.
 func dueEdge(r *schema.Rollup, now chrono.Time) chrono.Time { return r.Grid.Floor(now.Add(-r.Lag)) }
@@ -144,4 +146,14 @@ func (v view) start(a *schema.Archive) chrono.Time {
 		return first
 	}
 	return row
+}
+
+// sourceSeals returns a rollup's sources, and a sum that changes whenever their seals do.
+func (v view) sourceSeals(a *schema.Archive) (ids []int64, sum int64) {
+	for _, source := range a.Rollup.Sources {
+		if id := source.Archive.ID; !slices.Contains(ids, id) {
+			ids, sum = append(ids, id), sum+v.standings[id].SealedCommit
+		}
+	}
+	return ids, sum
 }

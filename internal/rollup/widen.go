@@ -158,7 +158,7 @@ func (s *Service) reach(ctx context.Context, a *schema.Archive, written frame.Re
 		}
 		reached = reached.Union(part.Map(a.Rollup.Grid.CoverSet).Within(chrono.Set{source.Span}))
 	}
-	return reached.Within(wanted(a.Rollup)), nil
+	return reached.Within(Wanted(a.Rollup)), nil
 }
 
 // finite cuts a region's missing bounds to the time in which a rollup has rows, or could get them.
@@ -220,7 +220,7 @@ func (s *Service) reachAround(ctx context.Context, a, source *schema.Archive, wr
 		var part frame.Region
 		for i, entity := range layer.Entities {
 			edges := layer.Sets[i][0]
-			span := reached(edges, earlier[entity], later[entity])
+			span := reached(edges, earlier[entity], later[entity], (*aggregate.Probe).Reach)
 			if span.To > max(now, edges.To) && plan.Carries() {
 				span.To = ahead.Ceil(span.To)
 			}
@@ -232,13 +232,13 @@ func (s *Service) reachAround(ctx context.Context, a, source *schema.Archive, wr
 }
 
 // reached widens a changed span by what the probes of its two sides have found.
-func reached(changed chrono.Span, earlier, later []aggregate.Probe) chrono.Span {
+func reached(changed chrono.Span, earlier, later []aggregate.Probe, reach func(*aggregate.Probe, chrono.Time) chrono.Time) chrono.Span {
 	span := changed
 	for i := range earlier {
-		span.From = min(span.From, earlier[i].Reach(changed.From))
+		span.From = min(span.From, reach(&earlier[i], changed.From))
 	}
 	for i := range later {
-		span.To = max(span.To, later[i].Reach(changed.To))
+		span.To = max(span.To, reach(&later[i], changed.To))
 	}
 	return span
 }

@@ -123,6 +123,8 @@ CREATE TABLE kalends.expiries (
     sealed     tstzmultirange NOT NULL,
     -- The part of expired that went to no cold storage.
     lost       tstzmultirange NOT NULL,
+    -- A rollup's buckets that it never had, as they depend on rows that expired before it began.
+    lacking    tstzmultirange NOT NULL DEFAULT '{}',
     PRIMARY KEY (archive_id, entity)
 );
 

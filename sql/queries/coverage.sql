@@ -1,6 +1,6 @@
 -- name: ListStandings :many
 -- How far some archives and rollups are, at one moment.
-SELECT a.id, a.revision, a.last_commit, a.sealed_commit, c.computed, c.filled, c.unfit,
+SELECT a.id, a.revision, a.last_commit, a.sealed_commit, c.computed, c.filled, c.unfit, (c.rollup_id IS NOT NULL)::boolean AS has_run,
        coalesce(r.watermark, '-infinity')::timestamptz AS watermark,
        (SELECT range_agg(p.span) FROM (SELECT unnest(x.spans) AS span FROM kalends.changes x WHERE x.rollup_id = a.id) p)::tstzmultirange AS pending,
        n.fresh::bigint AS fresh, n.widened::bigint AS widened,
