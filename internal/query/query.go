@@ -156,7 +156,7 @@ func (s *Service) readBuckets(ctx context.Context, req Request, entities []strin
 		}
 	}
 	if !incomplete.Empty() {
-		result.notef("A bucket that depends on expired rows is left out.")
+		result.notef("A bucket that depends on expired rows has no result.")
 	}
 	if req.Bucket != "" {
 		states = s.rollups.Aggregate(ctx, a, v.plan, v.grid, region.Subtract(incomplete))

@@ -61,7 +61,7 @@ func (s *Service) Restore(ctx context.Context, name string, span chrono.Span) (R
 		if err != nil {
 			return restored, err
 		}
-		if !o.wantsMore {
+		if !o.wantsMore || restored.Beyond != "" {
 			break
 		}
 	}

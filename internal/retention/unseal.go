@@ -20,7 +20,7 @@ type opening struct {
 	above frame.Region
 	// With carry or counters, altered holds the buckets that a write to the span can alter, and needed the rows that those depend on.
 	altered, needed frame.Region
-	// wantsMore says that an entity stays sealed for lack of rows that cold storage has.
+	// wantsMore says that an entity stays sealed for lack of rows further out.
 	wantsMore bool
 }
 
@@ -100,9 +100,9 @@ func (o *opening) next(entity string, r record) record {
 		return record{missing, r.sealed.Subtract(span).Union(coverSet(a.Dependents, missing)).Union(above), r.lost}
 	case missing.Empty(): // new rollups can read it, though those that expired could not follow a write
 		return record{sealed: r.sealed}
-	case !altered.Intersect(above).Empty(), !needed.Intersect(r.lost).Empty():
+	case !needed.Intersect(r.lost).Empty():
 		return r
-	case !needed.Intersect(missing).Empty():
+	case !needed.Intersect(missing).Empty(), !altered.Intersect(above).Empty():
 		o.wantsMore = true
 		return r
 	}

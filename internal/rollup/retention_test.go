@@ -189,7 +189,8 @@ func TestARollupKeepsTheRowsThatACounterCanStillAlter(t *testing.T) {
 }
 
 func TestARestoredDayTakesWritesAgainWithCarryAndCounters(t *testing.T) {
-	w := newWorld(t, expiring("increase, twavg", "cold_storage: "+t.TempDir()+", "))
+	cold := "cold_storage: " + t.TempDir() + ", "
+	w := newWorld(t, strings.Replace(expiring("increase, twavg", cold), "bucket: 1h", cold+"bucket: 1h, retention: 60d", 1))
 	var rows []string
 	for i := range 2 * 90 {
 		rows = append(rows, fmt.Sprintf("a %s v=%d", at("2024-03-01").Add(time.Duration(i)*12*time.Hour).UTC().Format("2006-01-02T15:04"), 10000+12*i))
@@ -197,6 +198,7 @@ func TestARestoredDayTakesWritesAgainWithCarryAndCounters(t *testing.T) {
 	w.write(rows...)
 	w.sync()
 	w.expire("raw")
+	w.expire("hourly")
 	require.ErrorIs(t, w.tryWrite("raw", "a 2024-04-10 v=10954"), fault.Conflict)
 
 	restored, err := w.retention.Restore(t.Context(), "raw", between("2024-04-10", "2024-04-11"))
