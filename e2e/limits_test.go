@@ -192,11 +192,11 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 	require.Equal(t, "time,entity,v\n2024-01-01T00:00:00Z,default,1\n", k.run("query", "m", "--format", "csv"))
 }
 
-// peakMemory returns the most MiB that a process has held, or 0 where there is no /proc.
+// peakMemory returns the most MiB that a process has held, or 0 where there is no /proc, or the race detector multiplies it.
 func (p *process) peakMemory() int {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
 	match := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if match == nil {
+	if match == nil || detectsRaces {
 		return 0
 	}
 	kB, _ := strconv.Atoi(string(match[1]))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -43,7 +44,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "kalends")
-	if said, err := exec.Command("go", "build", "-ldflags=-s", "-o", path, "..").CombinedOutput(); err != nil {
+	if said, err := exec.Command("go", "build", "-race="+strconv.FormatBool(detectsRaces), "-ldflags=-s", "-o", path, "..").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, said)
 	}
 	return path, os.Chmod(dir, 0o755)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,11 +31,15 @@ var shared struct {
 }
 
 func TestMain(m *testing.M) {
+	races := watchRaces()
 	m.Run()
 	for len(shared.cleanups) > 0 {
 		last := len(shared.cleanups) - 1
 		shared.cleanups[last]()
 		shared.cleanups = shared.cleanups[:last]
+	}
+	if err := races(); err != nil {
+		log.Fatal(err)
 	}
 }
 
