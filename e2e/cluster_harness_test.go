@@ -31,7 +31,8 @@ func startCluster(t testing.TB, postgres *localpg.Server) servers {
 	return servers{
 		databaseURL: postgres.URL("postgres"),
 		poolerPort:  startPooler(t, postgres.URL("postgres")),
-		env:         []string{"TEMPORAL_ADDRESS=" + child.Address(temporalPort), "KALENDS_REDIS_URL=redis://" + child.Address(redisPort)},
+		temporal:    child.Address(temporalPort),
+		env:         []string{"KALENDS_REDIS_URL=redis://" + child.Address(redisPort)},
 	}
 }
 

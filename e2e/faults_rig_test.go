@@ -60,7 +60,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{proxy: startCommitProxy(t), postgresDir: lasting{t}.TempDir(), temporalPort: testkit.Port(t), temporalDir: t.TempDir()}
 	r.startPostgres(t)
 	t.Cleanup(func() { require.NoError(t, r.postgres.Stop()) })
-	r.tenant = servers{databaseURL: r.postgres.URL("postgres"), env: []string{"TEMPORAL_ADDRESS=" + child.Address(r.temporalPort)}}.tenant(t, "KALENDS_TICK=2s")
+	r.tenant = servers{databaseURL: r.postgres.URL("postgres"), temporal: child.Address(r.temporalPort)}.tenant(t, "KALENDS_TICK=2s")
 	// The processes run as an ordinary user, whom permissions bind.
 	r.dir = lasting{t}.TempDir()
 	require.NoError(t, os.Chmod(r.dir, 0o777))

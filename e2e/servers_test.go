@@ -20,7 +20,8 @@ import (
 type servers struct {
 	databaseURL string   // a superuser's
 	poolerPort  int      // PgBouncer's, or 0
-	env         []string // names Temporal, and Redis if there is one
+	temporal    string   // its address
+	env         []string // any other settings
 }
 
 var shared struct {
@@ -65,8 +66,8 @@ func sharedServers(t testing.TB) servers {
 			shared.servers = new(startCluster(lasting{t}, testkit.Postgres(t)))
 		} else {
 			_, env := startDev(newShell(lasting{t}))
-			shared.servers = &servers{databaseURL: env["KALENDS_DATABASE_URL"], env: []string{
-				"TEMPORAL_ADDRESS=" + env["TEMPORAL_ADDRESS"], "KALENDS_TEMPORAL_UI_URL=" + env["KALENDS_TEMPORAL_UI_URL"],
+			shared.servers = &servers{databaseURL: env["KALENDS_DATABASE_URL"], temporal: env["TEMPORAL_ADDRESS"], env: []string{
+				"KALENDS_TEMPORAL_UI_URL=" + env["KALENDS_TEMPORAL_UI_URL"],
 			}}
 		}
 	}

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -10,9 +12,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/kalends/kalends/internal/devstack/child"
 	"github.com/kalends/kalends/internal/testkit"
+	"github.com/kalends/kalends/workflows"
 )
 
 // tenant is one test's own kalends: a database, a task queue and a shell that points at them.
@@ -28,9 +32,8 @@ type tenant struct {
 // newTenant returns a tenant that is being served and worked for. env adds settings, as KEY=value.
 func newTenant(t testing.TB, env ...string) *tenant {
 	t.Helper()
-	servers := sharedServers(t)
-	k := servers.tenant(t, env...)
-	if servers.poolerPort != 0 {
+	k := newIdleTenant(t, env...)
+	if sharedServers(t).poolerPort != 0 {
 		k.serveAsCluster()
 	} else {
 		k.serve()
@@ -41,7 +44,10 @@ func newTenant(t testing.TB, env ...string) *tenant {
 // newIdleTenant returns a tenant with no process yet, for a test that starts and kills its own.
 func newIdleTenant(t testing.TB, env ...string) *tenant {
 	t.Helper()
-	return sharedServers(t).tenant(t, env...)
+	servers := sharedServers(t)
+	k := servers.tenant(t, env...)
+	t.Cleanup(func() { servers.stopTick(t, k.taskQueue) })
+	return k
 }
 
 func (s servers) tenant(t testing.TB, env ...string) *tenant {
@@ -58,8 +64,19 @@ func (s servers) tenant(t testing.TB, env ...string) *tenant {
 	if s.poolerPort != 0 {
 		address.Host = child.Address(s.poolerPort)
 	}
-	k.shell = newShell(t, "KALENDS_DATABASE_URL="+address.String(), "KALENDS_TASK_QUEUE="+name, "KALENDS_TICK=1s").with(s.env...).with(env...)
+	k.shell = newShell(t, "KALENDS_DATABASE_URL="+address.String(), "KALENDS_TASK_QUEUE="+name, "KALENDS_TICK=1s", "TEMPORAL_ADDRESS="+s.temporal).
+		with(s.env...).with(env...)
 	return k
+}
+
+// stopTick spares the shared Temporal a firing every second for each test that has ended.
+func (s servers) stopTick(t testing.TB, taskQueue string) {
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
+	defer cancel()
+	temporal, err := client.DialContext(ctx, client.Options{HostPort: s.temporal, Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	defer temporal.Close()
+	_ = temporal.ScheduleClient().GetHandle(ctx, workflows.IDs(taskQueue).Tick()).Delete(ctx) // the test may have made none
 }
 
 // serve starts a server, and points the tenant's shell at it.

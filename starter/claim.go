@@ -45,12 +45,18 @@ func (s *Starter) Claim(ctx context.Context) error {
 	return nil
 }
 
+// Hold is Claim, unless the last one succeeded. Reading a schedule is the slowest of Temporal's calls, and work need not wait for it.
+func (s *Starter) Hold(ctx context.Context) error {
+	if holding := s.holding.Load(); holding != nil && *holding {
+		return nil
+	}
+	return s.Claim(ctx)
+}
+
 // callAsHolder is call, for what only the database that holds the task queue may do.
 func (s *Starter) callAsHolder(ctx context.Context, do func(context.Context) error) error {
-	if holding := s.holding.Load(); holding == nil || !*holding {
-		if err := s.Claim(ctx); err != nil {
-			return err
-		}
+	if err := s.Hold(ctx); err != nil {
+		return err
 	}
 	return call(ctx, do)
 }

@@ -82,8 +82,11 @@ func (m *Member) Run(ctx context.Context) {
 }
 
 func (m *Member) poll(ctx context.Context) error {
-	// This also shows that Temporal is up. Starting a poller takes no context, and would hold up a shutdown.
-	if err := m.starter.Claim(ctx); err != nil {
+	if err := m.starter.Hold(ctx); err != nil {
+		return err
+	}
+	// Starting a poller takes no context, and would hold up a shutdown while Temporal is down.
+	if err := m.starter.Ping(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
