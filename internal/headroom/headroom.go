@@ -1,4 +1,4 @@
-// Package headroom, when imported, lets the heap grow by 128 MiB between collections. Without that the
+// Package headroom lets the heap of a program that imports it grow by 128 MiB between collections. Without that the
 // collector runs three times while the libraries initialise, and every few milliseconds of an import.
 package headroom
 
