@@ -239,7 +239,7 @@ func (s *step) keepFixed() error {
 	if len(lines) > 0 {
 		return fault.Conflict.Errorf("%s: rollup %q is %s, and its stored rows depend on what this would change:\n%s\n"+
 			"Nothing was applied, and it carries on as it was. Build a successor: apply the new definition under a new name, such as %q, "+
-			"wait for it with `kalends sync`, then run `kalends rollup delete %[2]s`",
+			"and wait for it with `kalends sync`. It cannot have time in which the source has expired. If you need none of that, run `kalends rollup delete %[2]s`",
 			s.At.Place(), s.Name, s.Rollup.State, strings.Join(lines, "\n"), s.Name+"_v2")
 	}
 	s.Rollup.Aggregations = s.old.Rollup.Aggregations // the same, but perhaps in another order

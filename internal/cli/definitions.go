@@ -105,6 +105,9 @@ func writeDefinition(w io.Writer, d ops.Definition) {
 		t.add("state", string(d.State))
 		t.add("watermark", phrase.Moment(d.Watermark))
 		t.add("frozen_until", phrase.Moment(d.FrozenUntil))
+		if d.OnlyCopyUntil != nil {
+			t.add("only copy until", phrase.Moment(d.OnlyCopyUntil))
+		}
 	}
 	for _, setting := range d.Settings {
 		if !strings.HasPrefix(setting.Key, "columns.") {
@@ -170,6 +173,9 @@ func confirmDeletion(cmd *cobra.Command, kind ops.Kind, name api.Named) error {
 	case len(definition.Dependents) > 0:
 		return fmt.Errorf("%s %q cannot be deleted while %s reads it. Delete what reads it first, with `kalends rollup delete`",
 			kind, name.Name, strings.Join(definition.Dependents, " or "))
+	case definition.RollupDefinition != nil && definition.OnlyCopyUntil != nil:
+		note(cmd, "The sources of %s have expired before %s. Unless cold storage has them, its rows from that time cannot be computed again, and no successor has them.",
+			name.Name, phrase.Moment(definition.OnlyCopyUntil))
 	}
 	return confirm(cmd, fmt.Sprintf("delete %s %q and all its rows", kind, name.Name))
 }

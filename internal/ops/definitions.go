@@ -59,6 +59,8 @@ type RollupDefinition struct {
 	Sources     []Source     `json:"sources"`
 	Watermark   *time.Time   `json:"watermark" doc:"The end of the newest stored bucket."`
 	FrozenUntil *time.Time   `json:"frozen_until"`
+	// OnlyCopyUntil is set only when one rollup is shown.
+	OnlyCopyUntil *time.Time `json:"only_copy_until,omitempty" doc:"Its sources have expired before about this time, so no other rollup can be computed there."`
 }
 
 // Source is what a rollup reads, and for which time.
@@ -112,7 +114,13 @@ func (d *Definitions) Show(ctx context.Context, kind Kind, name string) (Definit
 	}
 	if kind == Rollup {
 		progress, err := d.rollups.Progress(ctx, a.ID)
-		return describe(snapshot, a, progress), err
+		if err != nil {
+			return Definition{}, err
+		}
+		definition := describe(snapshot, a, progress)
+		outlived, err := d.rollups.Outlived(ctx, a)
+		definition.OnlyCopyUntil = Local(outlived, a.Zone)
+		return definition, err
 	}
 	definition := describe(snapshot, a, nil)
 	definition.Entities, err = d.sample(ctx, a)

@@ -74,7 +74,7 @@ func (p *Points) write(ctx context.Context, held int, parse func(*points.Set) er
 	case set.Refused > 0:
 		return fault.Invalid.Errorf("%w: %w; dropped=%d", ErrPartialWrite, set.Reason, set.Refused+written.Expired)
 	case written.Expired > 0:
-		return fault.Invalid.Errorf("%w: points beyond retention policy, which `kalends archive restore` can reopen; dropped=%d", ErrPartialWrite, written.Expired)
+		return fault.Invalid.Errorf("%w: points beyond retention policy, where only an archive with cold_storage can be reopened, by `kalends archive restore`; dropped=%d", ErrPartialWrite, written.Expired)
 	default:
 		return nil
 	}

@@ -30,6 +30,28 @@ func (s *Service) unknown(a *schema.Archive, grid bucket.Grid, incomplete frame.
 	return incomplete.Union(frame.Region{Others: grid.CoverSet(times)})
 }
 
+// noteLacking says if a rollup began after rows of the range had expired below it. It reports whether it said anything.
+func (s *Service) noteLacking(ctx context.Context, entities []string, span chrono.Span, result *Result) (bool, error) {
+	a := result.Source
+	if !expiresBelow(a) {
+		return false, nil
+	}
+	lacking, err := s.rollups.Lacking(ctx, a, frame.RegionOf(entities, span))
+	if err != nil || lacking.Empty() {
+		return false, err
+	}
+	times := lacking.Times().Hull()
+	result.notef("%s lacks buckets from %s to %s: they depend on rows that had expired when it began. `kalends status` lists the older rollups of %s.",
+		a.Name, result.day(times.From), result.day(times.To-1), root(a).Name)
+	return true, nil
+}
+
+func expiresBelow(a *schema.Archive) bool {
+	return a.Rollup != nil && slices.ContainsFunc(a.Rollup.Sources, func(source schema.Source) bool {
+		return source.Archive.Retention > 0 || expiresBelow(source.Archive)
+	})
+}
+
 // noteExpired says if retention has taken rows from the range, and what still has them. It reports whether it said anything.
 func (s *Service) noteExpired(ctx context.Context, entities []string, span chrono.Span, result *Result) (bool, error) {
 	a := result.Source

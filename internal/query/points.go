@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kalends/kalends/internal/chrono"
+	"github.com/kalends/kalends/internal/frame"
 	"github.com/kalends/kalends/internal/schema"
 )
 
@@ -24,7 +25,15 @@ func (s *Service) pick(ctx context.Context, req Request, span chrono.Span, resul
 	if named.Rollup != nil || req.needsBuckets() == "" {
 		levels = append(levels, named)
 	}
-	levels = prefer(levels, func(a *schema.Archive) bool { return holds(a, span, s.clock()) })
+	whole := map[*schema.Archive]bool{}
+	for _, a := range levels {
+		lacking, err := s.rollups.Lacking(ctx, a, frame.RegionOf(nil, span))
+		if err != nil {
+			return err
+		}
+		whole[a] = lacking.Empty() && holds(a, span, s.clock())
+	}
+	levels = prefer(levels, func(a *schema.Archive) bool { return whole[a] })
 	slices.SortStableFunc(levels, func(a, b *schema.Archive) int { return cmp.Compare(fineness(a), fineness(b)) })
 	for _, a := range levels {
 		result.Source = a

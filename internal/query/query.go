@@ -86,8 +86,12 @@ func (s *Service) Run(ctx context.Context, req Request) (*Result, error) {
 		result.notef("No entity matches. `kalends archive show %s` lists some, with their labels.", root(a).Name)
 		return result, nil
 	}
+	lacking, err := s.noteLacking(ctx, entities, span, result)
+	if err != nil {
+		return nil, err
+	}
 	expired, err := s.noteExpired(ctx, entities, span, result)
-	if !expired {
+	if !expired && !lacking {
 		result.Rows = s.explainEmpty(ctx, req, span, result)
 	}
 	return result, err

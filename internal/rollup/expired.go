@@ -167,18 +167,33 @@ func (s *Service) Incomplete(ctx context.Context, a *schema.Archive, plan *aggre
 	if missing, err = s.spoilt(ctx, a, plan, missing, expired, nil); err != nil {
 		return missing, err
 	}
-	if a.Rollup != nil {
-		newRollups, recorded, err := s.surveyExpiries(ctx, a, region)
-		if err != nil {
-			return missing, err
-		}
-		if recorded {
-			lacking, err := s.lacking(ctx, a, region, newRollups)
-			if err != nil {
-				return missing, err
-			}
-			missing = missing.Union(lacking)
-		}
+	lacking, err := s.Lacking(ctx, a, region)
+	return missing.Union(lacking).Map(grid.CoverSet).Intersect(region), err
+}
+
+// Lacking returns the buckets of a region that a rollup never had, as they depend on rows that expired before it began.
+func (s *Service) Lacking(ctx context.Context, a *schema.Archive, region frame.Region) (frame.Region, error) {
+	if a.Rollup == nil || region.Empty() {
+		return frame.Region{}, nil
 	}
-	return missing.Map(grid.CoverSet).Intersect(region), nil
+	newRollups, recorded, err := s.surveyExpiries(ctx, a, region)
+	if err != nil || !recorded {
+		return frame.Region{}, err
+	}
+	return s.lacking(ctx, a, region, newRollups)
+}
+
+// Outlived returns about the time before which a rollup has rows whose sources have expired, or chrono.Min.
+func (s *Service) Outlived(ctx context.Context, a *schema.Archive) (chrono.Time, error) {
+	below := chain(a, map[int64]*schema.Archive{})
+	delete(below, a.ID)
+	survey, err := s.q.SurveyExpiries(ctx, slices.Collect(maps.Keys(below)))
+	if err != nil || survey.RecordedBefore == chrono.Min {
+		return chrono.Min, err
+	}
+	stored, err := s.store.Span(ctx, a)
+	if stored.Empty() || stored.From >= survey.RecordedBefore {
+		return chrono.Min, err
+	}
+	return survey.RecordedBefore, err
 }

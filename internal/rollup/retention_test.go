@@ -31,6 +31,9 @@ func TestNothingRecomputesABucketFromExpiredRows(t *testing.T) {
 	w.expect("raw", "a 2025-05-20 v=4")
 	sums := []string{"a 10:00 v_sum=3", "a 2025-05-20 v_sum=4"}
 
+	outlived, err := w.rollups.Outlived(t.Context(), w.archive("hourly"))
+	require.NoError(t, err)
+	require.Equal(t, at("11:00"), outlived)
 	require.EqualValues(t, 1, w.force("hourly").Kept)
 	w.expect("hourly", sums...)
 	require.NoError(t, w.rollups.Rewind(t.Context(), "hourly", at("2020-01-01")))

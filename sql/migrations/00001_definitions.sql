@@ -111,7 +111,7 @@ CREATE FUNCTION kalends.dependents(source bigint) RETURNS text[] LANGUAGE sql ST
 $$;
 
 CREATE FUNCTION kalends.require_created(rollup_id bigint, what text) RETURNS void LANGUAGE sql AS $$
-    SELECT kalends.refuse('rollup "%s" is %s, so its %s cannot change. Define a successor under a new name, and delete this one when that has caught up',
+    SELECT kalends.refuse('rollup "%s" is %s, so its %s cannot change. Define a successor under a new name. Keep this one for any time in which its source has expired',
         kalends.name_of(id), state, what)
     FROM kalends.rollups WHERE id = rollup_id AND state <> 'created'
 $$;
