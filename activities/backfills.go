@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/kalends/kalends/internal/core/chrono"
 	"github.com/kalends/kalends/internal/core/fault"
@@ -23,6 +24,12 @@ type Request struct {
 type Source struct {
 	Rollup string
 	Spans  chrono.Set
+	// Revision is that of the chain, if a batch found the lack. A changed definition opens the same time again.
+	Revision int64 `json:",omitempty"`
+}
+
+func (s Source) equal(other Source) bool {
+	return s.Rollup == other.Rollup && s.Revision == other.Revision && slices.Equal(s.Spans, other.Spans)
 }
 
 // OpenBackfill plans a backfill and records its run. It returns what the sources must do first.
@@ -53,7 +60,7 @@ func (r *Rollups) OpenBackfill(ctx context.Context, req Request) ([]Source, erro
 	}
 	sources := make([]Source, len(preview.Sources))
 	for i, source := range preview.Sources {
-		sources[i] = Source{source.Rollup, source.Spans}
+		sources[i] = Source{Rollup: source.Rollup, Spans: source.Spans}
 	}
 	_, err = r.runs.Begin(ctx, req.start(calendar.PipelineOf(a), journal.BackfillRun, preview.Spans))
 	return sources, err
@@ -111,35 +118,68 @@ func (r *Rollups) OpenBucket(ctx context.Context, req Request) error {
 	return err
 }
 
-// NextSpans cuts what is left of a backfill's or a bucket's run into spans, and returns the first of them.
-// Time that a source still lacks fails here.
+// Attempt is a backfill, and what its sources have just been asked to compute.
+type Attempt struct {
+	Request
+	Sources []Source
+}
+
+// Batch is what a run does next: some spans, and then the time that its sources still lack.
+type Batch struct {
+	Spans   []chrono.Span
+	Sources []Source
+}
+
+// NextBatch cuts what is left of a backfill into spans, and returns the first of them. A source that had nothing to compute
+// when it was planned may lack time after a write, so it is asked again. Time fails only when asking has changed nothing.
+func (r *Rollups) NextBatch(ctx context.Context, last Attempt) (Batch, error) {
+	return r.next(ctx, last.Request, func(lacking []Source) bool { return !slices.EqualFunc(lacking, last.Sources, Source.equal) })
+}
+
+// NextSpans is NextBatch for a run that starts no sources. Time that they lack fails here.
 func (r *Rollups) NextSpans(ctx context.Context, req Request) ([]chrono.Span, error) {
-	const batch = 64
+	batch, err := r.next(ctx, req, func([]Source) bool { return false })
+	return batch.Spans, err
+}
+
+func (r *Rollups) next(ctx context.Context, req Request, worthAsking func([]Source) bool) (batch Batch, err error) {
 	run, err := r.runs.Of(ctx, req.Workflow)
 	if err != nil || run.Ended() || run.Remaining.Empty() {
-		return nil, err
+		return batch, err
 	}
 	a, err := r.catalog.Rollup(ctx, req.Rollup) // if it is not active, the spans wait
 	if err != nil {
-		return nil, err
+		return batch, err
 	}
 	covered, err := r.rollups.Coverage(ctx, req.Rollup)
 	if err != nil {
-		return nil, err
+		return batch, err
 	}
-	if lacking := run.Remaining.Intersect(covered.Blocked); !lacking.Empty() {
-		cause := fmt.Sprintf("the source of rollup %q has not been computed from %s to %s. `kalends backfill %[1]s` computes the source first",
-			a.Name, lacking.Hull().From.Format(a.Zone), lacking.Hull().To.Format(a.Zone))
-		if err := r.runs.Fail(ctx, req.Workflow.ID, lacking, cause); err != nil {
-			return nil, err
+	lacking := run.Remaining.Intersect(covered.Blocked)
+	for _, source := range a.Rollup.Sources {
+		if spans := lacking.Clip(source.Span); !spans.Empty() {
+			batch.Sources = append(batch.Sources, Source{source.Archive.Name, spans, covered.Revision})
 		}
 	}
-	left := run.Remaining.Subtract(covered.Blocked)
+	if !lacking.Empty() && !worthAsking(batch.Sources) {
+		cause := fmt.Sprintf("the source of rollup %q has not been computed from %s to %s. `kalends backfill %[1]s` computes the source first",
+			a.Name, lacking.Hull().From.Format(a.Zone), lacking.Hull().To.Format(a.Zone))
+		if batch.Sources, err = nil, r.runs.Fail(ctx, req.Workflow.ID, lacking, cause); err != nil {
+			return batch, err
+		}
+	}
+	batch.Spans, err = r.cut(ctx, req, run.Remaining.Subtract(covered.Blocked), covered.Done)
+	return batch, err
+}
+
+// cut returns the first spans of the time that is left.
+func (r *Rollups) cut(ctx context.Context, req Request, left, done chrono.Set) ([]chrono.Span, error) {
+	const batch = 64
 	cuts, err := r.rollups.Split(ctx, req.Rollup, left, req.Force)
 	// A cut may bridge time that was not asked for. That is harmless only where there is nothing to compute.
 	harmless := left
 	if !req.Force {
-		harmless = left.Union(covered.Done)
+		harmless = left.Union(done)
 	}
 	var spans []chrono.Span
 	for _, cut := range cuts {

@@ -43,8 +43,15 @@ func (r *Rollups) compute(ctx context.Context, c Computation, span chrono.Span) 
 	if err != nil {
 		return job.Report{}, err
 	}
-	did := reportOf(result)
-	return did, r.runs.Advance(ctx, c.Run, chrono.Set{span}, did)
+	did, through := reportOf(result), chrono.Set{span}
+	if c.Backfill && !result.Blocked.Empty() { // the run's next batch sees to it, as far as the rollup has buckets there
+		covered, err := r.rollups.Coverage(ctx, c.Rollup)
+		if err != nil {
+			return did, err
+		}
+		through = through.Subtract(result.Blocked.Clip(covered.Active))
+	}
+	return did, r.runs.Advance(ctx, c.Run, through, did)
 }
 
 func reportOf(result rollup.Result) job.Report {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +38,44 @@ func TestABackfillRunsItsSourceFirstAndSkipsWhatIsDone(t *testing.T) {
 	require.Equal(t, "Nothing to queue: 0 months, 2 done and skipped.\n", k.run("backfill", "wells_monthly", "--to", "2022-03"))
 	forced := fromJSON[control.Run](k, k.run("backfill", "wells_daily", "--to", "2022-02", "--force", "--wait", "--json"))
 	require.Equal(t, []int64{31, 31}, []int64{forced.RowsRead, forced.RowsWritten})
+}
+
+// dryWells has no tick, and an automatic rollup that is done without having computed anything. A write then blocks the one above.
+func dryWells(t *testing.T) *tenant {
+	k := newTenant(t, "KALENDS_TICK=24h")
+	k.apply(strings.Replace(wellsConfig, "day, backfill: manual", "day, start: 2022-01-01", 1))
+	k.run("sync")
+	return k
+}
+
+func (k *tenant) writeWell(day string) {
+	k.t.Helper()
+	k.run("import", "wells", k.file("well.csv", "time,entity,depth\n"+day+"T12:00:00Z,a,1\n"))
+}
+
+func TestABackfillTakesInAWriteThatLandsWhileItsSourceIsComputed(t *testing.T) {
+	k := dryWells(t)
+	k.writeWell("2022-01-01")
+	release := k.holdCommits("wells_daily")
+	run := k.backfillCells("wells_monthly", "2022-01")
+	k.awaitHeldBucket()
+	k.writeWell("2022-01-20")
+	release()
+	k.awaitEnd(run, journal.Succeeded)
+	require.Equal(t, []string{"2022-01-01T00:00:00Z,a,2"}, k.storedRows("wells_monthly"))
+	k.checkReplay("Backfill-source-again", run.Workflow)
+}
+
+func TestABackfillDoesNotSkipASpanThatAWriteBlocksBeforeItsTurn(t *testing.T) {
+	k := dryWells(t)
+	release := k.holdCommits("wells_monthly")
+	// The last is one more than a run has under way.
+	run := k.backfillCells("wells_monthly", "2022-01", "2022-03", "2022-05", "2022-07", "2022-09", "2022-11", "2023-01", "2023-03", "2023-05")
+	k.awaitHeldBucket()
+	k.writeWell("2023-05-20")
+	release()
+	k.awaitEnd(run, journal.Succeeded)
+	require.Equal(t, []string{"2023-05-01T00:00:00Z,a,1"}, k.storedRows("wells_monthly"))
 }
 
 // pausedBackfill returns a backfill of 16 days in January that has done the first eight.

@@ -41,13 +41,18 @@ func (k *tenant) digWells() {
 // backfillEveryOtherDay launches a backfill of wells_daily that has a span for each of its days.
 func (k *tenant) backfillEveryOtherDay(days int) control.Run {
 	k.t.Helper()
-	var request control.BackfillRequest
+	var cells []string
 	for day := range days {
-		request.Cells = append(request.Cells, firstWellDay.AddDate(0, 0, 2*day).Format(time.DateOnly))
+		cells = append(cells, firstWellDay.AddDate(0, 0, 2*day).Format(time.DateOnly))
 	}
-	body, err := json.Marshal(request)
+	return k.backfillCells("wells_daily", cells...)
+}
+
+func (k *tenant) backfillCells(rollup string, cells ...string) control.Run {
+	k.t.Helper()
+	body, err := json.Marshal(control.BackfillRequest{Cells: cells})
 	require.NoError(k.t, err)
-	answer := k.request(http.MethodPost, "/v1/rollups/wells_daily/backfill", string(body), "Content-Type: application/json")
+	answer := k.request(http.MethodPost, "/v1/rollups/"+rollup+"/backfill", string(body), "Content-Type: application/json")
 	require.Equal(k.t, http.StatusOK, answer.status, answer.body)
 	return *fromJSON[control.Backfill](k, answer.body).Run
 }

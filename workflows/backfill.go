@@ -28,6 +28,8 @@ type BackfillInput struct {
 	Spans chrono.Set `json:"spans,omitempty"`
 	// Continued is the progress of the execution that this one continues.
 	Continued *calendar.Progress `json:"continued,omitempty"`
+	// Lacking is what that execution found its sources to lack.
+	Lacking []activities.Source `json:"lacking,omitempty"`
 }
 
 // UnmarshalJSON refuses unknown fields.
@@ -79,39 +81,48 @@ func (b *backfill) run(ctx workflow.Context) error {
 		}
 	}
 
-	spans, err := ask(ctx, rollups.NextSpans, b.request)
+	batch, err := b.next(ctx, sources)
 	if err != nil {
 		return err
 	}
 	buckets := window{bucket: BucketInput{Rollup: b.in.Rollup, Force: b.in.Force, Backfill: true}, held: &b.paused, after: b.count}
-	if err := buckets.run(ctx, spans); err != nil {
+	if err := buckets.run(ctx, batch.Spans); err != nil {
 		return err
 	}
 	if err := b.count(ctx); err != nil {
 		return err
 	}
-	if err := wakeDependents(ctx, b.in.Rollup); err != nil || len(spans) == 0 || b.progress.Done+b.progress.Failed == b.progress.Total {
+	if err := wakeDependents(ctx, b.in.Rollup); err != nil || len(batch.Spans)+len(batch.Sources) == 0 || b.progress.Done+b.progress.Failed == b.progress.Total {
 		return err
 	}
 
 	if err := workflow.Await(ctx, b.undisturbed); err != nil {
 		return err
 	}
-	b.in.Continued = &b.progress
+	b.in.Continued, b.in.Lacking = &b.progress, batch.Sources
 	return workflow.NewContinueAsNewError(ctx, Backfill, b.in)
 }
 
-// open plans the backfill, unless an earlier execution has.
+// open plans the backfill, unless an earlier execution has. It returns what the sources must do first.
 func (b *backfill) open(ctx workflow.Context) ([]activities.Source, error) {
 	if b.in.Continued != nil && workflow.GetInfo(ctx).ContinuedExecutionRunID != "" {
 		b.progress = *b.in.Continued
-		return nil, nil
+		return b.in.Lacking, nil
 	}
 	sources, err := ask(ctx, rollups.OpenBackfill, b.request)
 	if err != nil {
 		return nil, err
 	}
 	return sources, b.count(ctx)
+}
+
+// next asks for a batch, once the sources have had their turn.
+func (b *backfill) next(ctx workflow.Context, sources []activities.Source) (activities.Batch, error) {
+	if workflow.GetVersion(ctx, "sources-again", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		spans, err := ask(ctx, rollups.NextSpans, b.request)
+		return activities.Batch{Spans: spans}, err
+	}
+	return ask(ctx, rollups.NextBatch, activities.Attempt{Request: b.request, Sources: sources})
 }
 
 // backfillSource waits for a source's backfill. If that fails, so does only the time that it leaves undone.

@@ -24,6 +24,8 @@ type Result struct {
 	// Buckets counts those computed for any entity, and Kept those left as they are
 	// for any, because they are frozen or their source has expired.
 	Buckets, Kept int64
+	// Blocked is the time that a backfill left out, because a source has not been computed over it.
+	Blocked chrono.Set
 }
 
 // Compute brings the due buckets that a span touches up to date, in one commit. It holds no lock while it
@@ -81,6 +83,7 @@ func (r *computation) due(ctx context.Context, span chrono.Span) (chrono.Set, er
 		}
 		r.Kept = countBuckets(a.Rollup.Grid, held.Clip(a.Rollup.Grid.Cover(stored))...)
 	}
+	r.Blocked = r.standings.blocked(a).Clip(span)
 	return r.standings.due(a).Clip(span), nil
 }
 

@@ -17,6 +17,8 @@ type Coverage struct {
 	First chrono.Time
 	// Due is the end of the last bucket whose lag has passed.
 	Due chrono.Time
+	// Active is the time from the first bucket to Due.
+	Active chrono.Span
 	// Done is stored and current, or frozen. It includes the time before the first bucket.
 	Done chrono.Set
 	// Uncomputed was frozen before it was computed. It is not Done.
@@ -27,6 +29,8 @@ type Coverage struct {
 	Blocked chrono.Set
 	// Filled is the hours, days or months, by the size of the buckets, that hold rows.
 	Filled chrono.Set
+	// Revision grows with every change to a definition in the chain.
+	Revision int64
 	// HasPast is set if the chain has horizons or missing time.
 	HasPast bool
 }
@@ -39,11 +43,11 @@ func (s *Service) Coverage(ctx context.Context, name string) (Coverage, error) {
 	}
 	c := Coverage{First: v.start(a), Due: v.edge(a), Filled: v.of[a.ID].Filled}
 	for _, level := range v.of {
-		c.HasPast = c.HasPast || level.ClosedBefore != chrono.Min
+		c.HasPast, c.Revision = c.HasPast || level.ClosedBefore != chrono.Min, c.Revision+level.Revision
 	}
-	active := chrono.Span{From: v.first(a), To: c.Due}
-	c.Behind, c.Blocked = v.stale(a).Clip(active), v.blocked(a).Clip(active)
-	open := v.unopened(a).Intersect(writable(a.Rollup)).Clip(active)
+	c.Active = chrono.Span{From: v.first(a), To: c.Due}
+	c.Behind, c.Blocked = v.stale(a).Clip(c.Active), v.blocked(a).Clip(c.Active)
+	open := v.unopened(a).Intersect(writable(a.Rollup)).Clip(c.Active)
 	// No entity has the empty key, so this finds what is missing of all.
 	missing, err := s.storedAt(v).Recorded(ctx, a, frame.RegionOf([]string{""}, frozen(a.Rollup)...))
 	c.Uncomputed = missing[archive.Unknown].Others.Intersect(frozen(a.Rollup))
