@@ -53,6 +53,15 @@ type Seen struct {
 	Times      chrono.Set
 }
 
+// Check gives ErrOvertaken if what was seen no longer stands. The caller holds the archive's row.
+func (s Seen) Check(ctx context.Context, q *db.Queries) error {
+	overtaken, err := q.ListOvertaken(ctx, db.ListOvertakenParams{Ids: []int64{s.ID}, Commits: []int64{s.Commit}, Spans: []string{s.Times.String()}, Kept: replacementsKept})
+	if len(overtaken) > 0 {
+		return ErrOvertaken
+	}
+	return err
+}
+
 // ErrOvertaken means that something committed which may make a result older than what is stored.
 var ErrOvertaken = fault.Overloaded.Errorf("other work on the same buckets kept committing first")
 
@@ -75,7 +84,9 @@ func (s *Store) Replace(ctx context.Context, r Replacement) (Written, error) {
 // Outcome is what became of a replacement.
 type Outcome struct {
 	Written
-	Err error
+	// Commit is the number of its commit.
+	Commit int64
+	Err    error
 }
 
 // replacing is a replacement on its way.
@@ -107,7 +118,7 @@ func (s *Store) ReplaceAll(ctx context.Context, replacements ...Replacement) []O
 	}
 	outcomes := make([]Outcome, len(all))
 	for i, r := range all {
-		outcomes[i] = Outcome{r.draft.Written, cmp.Or(r.err, err)}
+		outcomes[i] = Outcome{r.draft.Written, r.head.LastCommit, cmp.Or(r.err, err)}
 		s.discard(ctx, r.draft)
 	}
 	return outcomes

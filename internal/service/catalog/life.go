@@ -65,12 +65,16 @@ func (tx *Tx) setState(ctx context.Context, d schema.Definition, state schema.St
 	return tx.Queries.SetRollupState(ctx, string(state), tx.now, d.ID)
 }
 
+// Condition refuses a change by returning an error.
+type Condition func(context.Context, *db.Queries) error
+
 // Freeze keeps anything from computing or rewriting the buckets that end at or before until. That time only moves forward.
-func (c *Catalog) Freeze(ctx context.Context, name string, until chrono.Time) error {
+// Its conditions are asked while nothing can commit to the rollup.
+func (c *Catalog) Freeze(ctx context.Context, name string, until chrono.Time, conditions ...Condition) error {
 	if !until.Finite() {
 		return fault.Invalid.Errorf("a freeze needs a time. Say until when")
 	}
-	return c.setFrozenUntil(ctx, name, until)
+	return c.setFrozenUntil(ctx, name, until, conditions...)
 }
 
 // Unfreeze clears the freeze, so the next pass takes in the changes that were held.
@@ -78,10 +82,15 @@ func (c *Catalog) Unfreeze(ctx context.Context, name string) error {
 	return c.setFrozenUntil(ctx, name, chrono.Min)
 }
 
-func (c *Catalog) setFrozenUntil(ctx context.Context, name string, until chrono.Time) error {
+func (c *Catalog) setFrozenUntil(ctx context.Context, name string, until chrono.Time, conditions ...Condition) error {
 	return c.editRollup(ctx, name, func(tx *Tx, d schema.Definition) error {
 		if d.Rollup.FrozenUntil == until {
 			return nil
+		}
+		for _, condition := range conditions {
+			if err := condition(ctx, tx.Queries); err != nil {
+				return err
+			}
 		}
 		tx.models[d.Model] = true
 		return tx.Queries.SetFrozenUntil(ctx, until, d.ID)

@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/service/archive"
+	"github.com/kalends/kalends/internal/service/catalog"
 )
 
 // unsettledListed is how many entities a freeze names.
@@ -48,8 +49,11 @@ func (s *Service) FreezeUntil(ctx context.Context, name, until string) (Frozen, 
 // Freeze keeps a rollup's buckets that end by a time as a read shows them now. Those that no pass
 // would compute yet become unknown, so that no level above takes them for empty.
 func (s *Service) Freeze(ctx context.Context, name string, until chrono.Time) error {
-	err := archive.Again(func() error {
-		if _, _, err := s.lookWidened(ctx, name); err != nil || !until.Finite() {
+	if !until.Finite() {
+		return s.catalog.Freeze(ctx, name, until) // which says why not
+	}
+	return archive.Again(func() error {
+		if _, _, err := s.lookWidened(ctx, name); err != nil {
 			return err
 		}
 		a, v, err := s.look(ctx, name, true)
@@ -60,26 +64,27 @@ func (s *Service) Freeze(ctx context.Context, name string, until chrono.Time) er
 		own, freezing := v.of[a.ID], writable(a.Rollup).Clip(chrono.Before(a.Rollup.Grid.Floor(until)))
 		never := v.uncomputed(a).Subtract(own.Computed).Subtract(own.Rewound).Intersect(freezing)
 		never = never.Clip(chrono.Since(min(v.first(a), v.edge(a))))
-		if err := s.catchUp(ctx, a, v, freezing.Subtract(never)); err != nil {
+		unchanged, err := s.catchUp(ctx, a, v, freezing.Subtract(never))
+		if err == nil {
+			err = s.giveUp(ctx, a, frame.Region{Others: never})
+		}
+		if err != nil {
 			return err
 		}
-		return s.giveUp(ctx, a, frame.Region{Others: never})
+		return s.catalog.Freeze(ctx, name, until, unchanged...)
 	})
-	if err != nil {
-		return err
-	}
-	return s.catalog.Freeze(ctx, name, until)
 }
 
-// catchUp stores what a fresh read computes in some time.
-func (s *Service) catchUp(ctx context.Context, a *schema.Archive, v standings, times chrono.Set) error {
+// catchUp stores what a fresh read computes in some time. A pass reads only stored rows, and could put
+// older numbers back, so it returns the condition that nothing has replaced those buckets since.
+func (s *Service) catchUp(ctx context.Context, a *schema.Archive, v standings, times chrono.Set) ([]catalog.Condition, error) {
 	fresh, err := s.Fresh(ctx, a, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	stale := fresh.dirty[a.ID].Within(times)
 	if delete(fresh.dirty, a.ID); stale.Empty() {
-		return nil
+		return nil, nil
 	}
 	r := &computation{Reading: fresh, archive: a, standings: v}
 	changes, err := s.q.ListWidenedChanges(ctx, a.ID, stale.Times())
@@ -90,17 +95,17 @@ func (s *Service) catchUp(ctx context.Context, a *schema.Archive, v standings, t
 		err = r.choose(ctx, stale.Times())
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	replacement, err := r.replacement(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A source hands on only what differs from its stored rows. So buckets that rest on rows which it has
 	// yet to store stay pending: if those rows are gone before its next pass, no change would tell of it.
 	replacement.Redo = r.region.Within(throughSources(a, func(source *schema.Archive) chrono.Set { return fresh.dirty[source.ID].Times() }))
-	_, err = s.store.Replace(ctx, replacement)
-	return err
+	stored := s.store.ReplaceAll(ctx, replacement)[0]
+	return []catalog.Condition{archive.Seen{ID: a.ID, Commit: stored.Commit, Times: stale.Times()}.Check}, stored.Err
 }
 
 // giveUp makes some buckets unknown until they are computed.

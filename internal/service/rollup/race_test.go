@@ -100,6 +100,38 @@ func TestARunClearsOnlyTheChangesThatItSaw(t *testing.T) {
 	w.expect("hourly", "a 10:00 v_sum=3")
 }
 
+func TestAPassCannotPutOlderNumbersUnderAFreeze(t *testing.T) {
+	w := newWorld(t, hoursAndDays("number", "sum", ""))
+	w.write("a 10:00 v=1")
+	w.sync()
+	w.write("a 11:00 v=2")
+	finish := w.gate.Hold(t, "LockDefinitions", func() error { return w.rollups.Freeze(t.Context(), "daily", firstDay.To) })
+	w.expect("daily", "a 00:00 v_sum=3")
+	w.pass("daily") // from the hours as they are stored
+	w.expect("daily", "a 00:00 v_sum=1")
+	require.NoError(t, finish())
+	w.sync()
+	w.expect("daily", "a 00:00 v_sum=3")
+}
+
+func TestAWriteBesideAFreezeIsHeldAndReported(t *testing.T) {
+	w := newWorld(t, hoursAndDays("number", "sum", ""))
+	w.write("a 10:00 v=1")
+	var frozen rollup.Frozen
+	finish := w.gate.Hold(t, "LockDefinitions", func() (err error) {
+		frozen, err = w.rollups.FreezeUntil(t.Context(), "hourly", "2024-03-02")
+		return err
+	})
+	w.write("a 10:30 v=2")
+	require.NoError(t, finish())
+	require.True(t, frozen.Behind)
+	w.sync()
+	w.expect("hourly", "a 10:00 v_sum=1")
+	require.NoError(t, w.catalog.Unfreeze(t.Context(), "hourly"))
+	w.sync()
+	w.expect("daily", "a 00:00 v_sum=3")
+}
+
 func TestAChangeStraddlesRunsTheDueEdgeAndAFreeze(t *testing.T) {
 	w := newWorld(t, hoursAndDays("number", "integral", ", carry_lookback: 5h"))
 	w.clock.Set(at("13:30"))
