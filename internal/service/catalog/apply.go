@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/format/config"
 	"github.com/kalends/kalends/internal/plumbing/folder"
+	"github.com/kalends/kalends/internal/plumbing/postgres"
 	"github.com/kalends/kalends/internal/service/catalog/counter"
 )
 
@@ -207,10 +208,10 @@ func (tx *Tx) noteUnkept(changed []string, report *Report) {
 	}
 }
 
-// placed puts the file and line of a refused definition before its error.
+// placed puts the file and line of a refused definition before its error. An outage is no fault of the file.
 func placed(err error, declarations []config.Declaration) error {
 	refused, _ := errors.AsType[definitionError](err)
-	if at := slices.IndexFunc(declarations, func(d config.Declaration) bool { return d.Name == refused.name }); at >= 0 {
+	if at := slices.IndexFunc(declarations, func(d config.Declaration) bool { return d.Name == refused.name }); at >= 0 && !postgres.Unavailable(err) {
 		return declarations[at].Blame(err)
 	}
 	return err

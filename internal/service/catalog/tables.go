@@ -6,6 +6,7 @@ import (
 
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/format/config"
+	"github.com/kalends/kalends/internal/plumbing/postgres"
 	"github.com/kalends/kalends/internal/service/table"
 )
 
@@ -20,7 +21,9 @@ func (tx *Tx) completeTables(ctx context.Context, declarations []config.Declarat
 		if old := tx.snapshot.ByName(d.Name); err == nil && old != nil && old.Table != nil {
 			err = table.KeepStored(ctx, tx.tx, old, &d.Definition)
 		}
-		if err != nil {
+		if postgres.Unavailable(err) {
+			return err
+		} else if err != nil {
 			return d.At.Errorf("archive %q: %w", d.Name, err)
 		}
 		report.Notes, report.Warnings = append(report.Notes, advice.Notes...), append(report.Warnings, advice.Warnings...)

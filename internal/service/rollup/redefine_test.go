@@ -13,8 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kalends/kalends/internal/core/chrono"
+	"github.com/kalends/kalends/internal/core/fault"
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/format/config"
+	"github.com/kalends/kalends/internal/plumbing/postgres"
 	"github.com/kalends/kalends/internal/service/archive"
 	"github.com/kalends/kalends/internal/service/catalog"
 	"github.com/kalends/kalends/internal/service/rollup"
@@ -40,6 +42,19 @@ func (w *world) mustChange(yaml string, yes bool) {
 	w.Helper()
 	_, err := w.redeclare(yaml, yes)
 	require.NoError(w, err)
+}
+
+func TestAnOutageDuringAChangeIsNotBlamedOnTheFile(t *testing.T) {
+	w := newWorld(t, ladderOf("sum", 1))
+	finish := w.gate.Hold(t, "ListFloors", func() error {
+		_, err := w.redeclare(ladderOf("sum, max", 1), false)
+		return err
+	})
+	_, err := w.pool.Exec(t.Context(), "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'")
+	require.NoError(t, err)
+	err = finish()
+	require.True(t, postgres.Unavailable(err), err)
+	require.False(t, fault.Lasting(err), err)
 }
 
 func TestCase26AnAddedFunctionIsFilledInWhereItCanBe(t *testing.T) {
