@@ -191,3 +191,19 @@ func (q *Queries) ScrubErrors(ctx context.Context, quoted []string) error {
 	_, err := q.db.Exec(ctx, scrubErrors, quoted)
 	return err
 }
+
+const trimEarlierErasures = `-- name: TrimEarlierErasures :exec
+WITH rests AS (
+    SELECT e.id, ARRAY(SELECT k FROM unnest(e.entities) WITH ORDINALITY AS u (k, n) WHERE k NOT IN (SELECT unnest(done.entities)) ORDER BY n) AS entities
+    FROM kalends.erasures e JOIN kalends.erasures done ON done.id = $1::bigint AND e.id < done.id AND (done.archive_ids IS NULL OR e.archive_ids <@ done.archive_ids)
+), emptied AS (
+    DELETE FROM kalends.erasures e USING rests WHERE e.id = rests.id AND rests.entities = '{}'
+)
+UPDATE kalends.erasures e SET entities = rests.entities FROM rests WHERE e.id = rests.id AND rests.entities <> '{}'
+`
+
+// Takes the keys of an erasure that is through out of the earlier requests whose archives it has covered.
+func (q *Queries) TrimEarlierErasures(ctx context.Context, id int64) error {
+	_, err := q.db.Exec(ctx, trimEarlierErasures, id)
+	return err
+}

@@ -10,6 +10,16 @@ UPDATE kalends.erasures SET begun = true WHERE id = @id;
 -- name: ForgetErasure :exec
 DELETE FROM kalends.erasures WHERE id = @id AND begun = @begun;
 
+-- name: TrimEarlierErasures :exec
+-- Takes the keys of an erasure that is through out of the earlier requests whose archives it has covered.
+WITH rests AS (
+    SELECT e.id, ARRAY(SELECT k FROM unnest(e.entities) WITH ORDINALITY AS u (k, n) WHERE k NOT IN (SELECT unnest(done.entities)) ORDER BY n) AS entities
+    FROM kalends.erasures e JOIN kalends.erasures done ON done.id = @id::bigint AND e.id < done.id AND (done.archive_ids IS NULL OR e.archive_ids <@ done.archive_ids)
+), emptied AS (
+    DELETE FROM kalends.erasures e USING rests WHERE e.id = rests.id AND rests.entities = '{}'
+)
+UPDATE kalends.erasures e SET entities = rests.entities FROM rests WHERE e.id = rests.id AND rests.entities <> '{}';
+
 -- name: ListBegunErasures :many
 -- One that no worker has taken up within a day is forgotten.
 WITH stale AS (DELETE FROM kalends.erasures WHERE NOT begun AND asked_at < now() - interval '1 day')

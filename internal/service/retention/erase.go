@@ -189,6 +189,9 @@ func (s *Service) Erase(ctx context.Context, id int64, progress Progress) error 
 			done, err = done+1, s.takeOut(ctx, file, slices.Concat(e.Entities, file.Retired))
 		}
 	}
+	if err == nil {
+		err = s.q.TrimEarlierErasures(ctx, id) // such as a try whose workflow was lost
+	}
 	if err != nil {
 		return err
 	}

@@ -18,11 +18,13 @@ import (
 	"github.com/kalends/kalends/internal/core/fault"
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/core/job"
+	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/format/segment"
 	"github.com/kalends/kalends/internal/plumbing/folder"
 	"github.com/kalends/kalends/internal/service/archive"
 	"github.com/kalends/kalends/internal/service/catalog"
 	"github.com/kalends/kalends/internal/service/catalog/catalogtest"
+	"github.com/kalends/kalends/internal/service/retention"
 	"github.com/kalends/kalends/internal/service/retention/cold"
 	"github.com/kalends/kalends/internal/service/rollup"
 )
@@ -384,4 +386,24 @@ func TestARestoreDoesNotHandTheOnlyCopyToRetention(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorContains(t, w.restore("raw", chrono.Always), "would delete the restored rows for good")
 	w.expect("raw")
+}
+
+func TestAnErasureTakesItsKeysOutOfEarlierRequests(t *testing.T) {
+	w := newWorld(t, hoursAndDays("number", "sum", ""))
+	raw := []*schema.Archive{w.archive("raw")}
+	var id int64
+	for _, e := range []retention.Erasure{
+		{Archives: raw, Entities: []string{"a"}},
+		{Archives: raw, Entities: []string{"a", "b", "c"}},
+		{Entities: []string{"a", "d"}}, // has other archives to go through
+		{Archives: raw, Entities: []string{"a"}},
+	} {
+		var err error
+		id, err = w.retention.Ask(t.Context(), e)
+		require.NoError(t, err)
+	}
+	require.NoError(t, w.retention.Erase(t.Context(), id, func(int, int) {}))
+	var left []string
+	require.NoError(t, w.pool.QueryRow(t.Context(), "SELECT array_agg(entities::text ORDER BY id) FROM kalends.erasures").Scan(&left))
+	require.Equal(t, []string{"{b,c}", "{a,d}"}, left)
 }
