@@ -16,55 +16,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kalends/kalends/internal/face/api"
+	"github.com/kalends/kalends/internal/format/config"
 	"github.com/kalends/kalends/internal/task/control"
 	"github.com/kalends/kalends/internal/testkit"
 )
-
-// The archives that take readings. Each has a chain of rollups, one for each of levels.
-const (
-	keptArchive     = "meters"
-	expiringArchive = "sensors"
-	historyArchive  = "hosts"
-)
-
-var (
-	readingArchives = []string{keptArchive, expiringArchive, historyArchive}
-	levels          = []struct {
-		bucket string
-		millis int64
-	}{{"10s", 10_000}, {"1m", 60_000}, {"1h", 3_600_000}}
-)
-
-func faultsConfig(coldDir, logDir string) string {
-	var rollups strings.Builder
-	for _, archive := range readingArchives {
-		fmt.Fprintf(&rollups, `
-  %[1]s_10s:
-    {source: %[1]s, bucket: 10s, lag: 0s, carry_lookback: %[2]ds, aggregations: {power: [count, sum, min, max, avg, last, twavg, integral], energy: [increase]}}
-  %[1]s_1m: {source: %[1]s_10s, bucket: 1m, lag: 0s}
-  %[1]s_1h: {source: %[1]s_1m, bucket: 1h, lag: 0s}`, archive, lookbackMillis/1000)
-	}
-	return fmt.Sprintf(`
-archives:
-  meters: {columns: {power: number, energy: number}}
-  sensors: {columns: {power: number, energy: number}, retention: 1h, cold_storage: %q}
-  hosts: {columns: {power: number, energy: number}, entity_type: host}
-  bulk: {columns: {n: integer}}
-rollups:%s
-  bulk_daily: {source: bulk, bucket: day, aggregations: {n: [count, sum]}}
-entity_types:
-  host:
-    entity: {id: host, name: Host, snapshot: false}
-    attribs:
-      power: {name: Power, type: observations, data_type: float, history_params: {aggregate: false}, archive: hosts}
-      energy: {name: Energy, type: observations, data_type: float, history_params: {aggregate: false}, archive: hosts}
-history_manager:
-  aggregation_schedule: {year: 2099}
-  datapoint_cleaning_schedule: {year: 2099}
-  snapshot_cleaning: {schedule: {year: 2099}, older_than: 1d}
-  datapoint_archivation: {schedule: {year: 2099}, older_than: 1h, archive_dir: %q}
-`, coldDir, &rollups, logDir)
-}
 
 // load is the clients of a rig.
 type load struct {
@@ -75,6 +31,11 @@ type load struct {
 	// writers count the acknowledged writes of each writer.
 	writers    []*atomic.Int64
 	backfilled atomic.Bool
+
+	applications []*application
+	eraser       *eraser
+	// redefinitions counts the changes of redefinedArchives that were acknowledged.
+	redefinitions atomic.Int64
 }
 
 // startLoad writes to every server in every way, and keeps jobs and backfills running, until ctx ends.
@@ -94,20 +55,30 @@ func startLoad(ctx context.Context, r *rig, book *ledger) *load {
 			}
 		})
 	}
+	keepWriting := func(send func(*rand.Rand) bool) {
+		acknowledged := new(atomic.Int64)
+		l.writers = append(l.writers, acknowledged)
+		repeat(250*time.Millisecond, func(random *rand.Rand) {
+			if send(random) {
+				acknowledged.Add(1)
+			}
+		})
+	}
+	serial := new(atomic.Int64)
 	for _, server := range r.servers {
 		for _, compose := range []func(*rand.Rand) (*write, string, string){l.csv, l.lines, l.datapoints} {
-			acknowledged := new(atomic.Int64)
-			l.writers = append(l.writers, acknowledged)
-			repeat(250*time.Millisecond, func(random *rand.Rand) {
+			keepWriting(func(random *rand.Rand) bool {
 				w, path, body := compose(random)
-				if l.submit(server, w, path, body); w.answer == answerAcknowledged {
-					acknowledged.Add(1)
-				}
+				l.submit(server, w, path, body)
+				return w.answer == answerAcknowledged
 			})
 		}
+		app := &application{db: r.pool(), book: book, serial: serial}
+		l.applications = append(l.applications, app)
+		keepWriting(func(random *rand.Rand) bool { return app.transact(r.t.Context(), random) })
 	}
 	repeat(5*time.Second, func(random *rand.Rand) {
-		w := book.openBulk()
+		w := book.add(&write{})
 		l.submit(oneOf(random, r.servers), w, "/v1/archives/bulk/rows", bulkFile(w.id))
 	})
 	for _, job := range []string{"retention", "compaction", "archivation"} {
@@ -117,18 +88,27 @@ func startLoad(ctx context.Context, r *rig, book *ledger) *load {
 		}))
 	}
 	repeat(time.Second, l.keepRunning(1, l.backfill))
+	repeat(5*time.Second, l.keepRunning(1, l.restore))
+	l.eraser = &eraser{load: l, asked: map[string]bool{}}
+	repeat(3*time.Second, l.eraser.step)
+	cuts := 0
+	repeat(4*time.Second, func(random *rand.Rand) {
+		// A redefinition holds retention back until its chain has caught up, so they take turns.
+		if r.proxy.commits("FinishColdFile") > cuts {
+			l.redefine(random)
+			cuts = r.proxy.commits("FinishColdFile")
+		}
+	})
 	return l
 }
 
 // awaitFullSwing waits until every kind of work has been done once, so that the faults have something to meet.
 func (l *load) awaitFullSwing() {
 	for _, query := range commitKinds {
-		testkit.Eventually(l.rig.t, "a transaction with "+query, func() bool {
-			_, seen := l.rig.proxy.committed.Load(query)
-			return seen
-		})
+		testkit.Eventually(l.rig.t, "a transaction with "+query, func() bool { return l.rig.proxy.commits(query) > 0 })
 	}
 	testkit.Eventually(l.rig.t, "a backfill", l.backfilled.Load)
+	testkit.Eventually(l.rig.t, "an erasure", l.eraser.succeeded.Load)
 }
 
 // awaitRecovery waits until each writer has had another write acknowledged.
@@ -185,7 +165,7 @@ func (l *load) keepRunning(most int, start func(*rand.Rand, *node) control.Run) 
 
 func (l *load) backfill(random *rand.Rand, server *node) control.Run {
 	var started control.Backfill
-	path := "/v1/rollups/" + oneOf(random, readingArchives) + "_" + oneOf(random, levels).bucket + "/backfill"
+	path := "/v1/rollups/" + oneOf(random, forcedArchives) + "_" + oneOf(random, levels).bucket + "/backfill"
 	if l.ask(server, http.MethodPost, path, `{"force": true}`, &started) && started.Run != nil {
 		l.backfilled.Store(true)
 		return *started.Run
@@ -193,20 +173,70 @@ func (l *load) backfill(random *rand.Rand, server *node) control.Run {
 	return control.Run{}
 }
 
+func (l *load) restore(random *rand.Rand, server *node) control.Run {
+	var started control.Restored
+	l.ask(server, http.MethodPost, fmt.Sprintf("/v1/archives/%s/restore?detach=true&from=-%dm", expiringArchive, 60+random.IntN(150)), "", &started)
+	return started.Run
+}
+
+// redefine puts the next of passingFunctions in the place of the last, and sends that until it is acknowledged.
+func (l *load) redefine(random *rand.Rand) {
+	file := "rollups:"
+	for _, archive := range redefinedArchives {
+		file += firstLevel(archive, passingFunction(l.redefinitions.Load()+1))
+	}
+	body, _ := json.Marshal(api.Application{Files: []config.File{{Name: "kalends.yml", Content: []byte(file)}}, Yes: true})
+	for l.rig.t.Context().Err() == nil {
+		switch status, said := l.call(oneOf(random, l.rig.servers), http.MethodPost, "/v1/apply", string(body)); status {
+		case http.StatusOK:
+			l.redefinitions.Add(1)
+			return
+		case 0, http.StatusServiceUnavailable:
+			time.Sleep(250 * time.Millisecond)
+		default:
+			l.rig.t.Errorf("a good definition was answered with %d: %s", status, said)
+			return
+		}
+	}
+}
+
+// passingFunction is the one that a number of redefinitions leave.
+func passingFunction(redefinitions int64) string {
+	return passingFunctions[redefinitions%int64(len(passingFunctions))]
+}
+
 func stamp(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
 
 // csv is late rows and corrections for one archive. Retention may refuse them.
 func (l *load) csv(random *rand.Rand) (w *write, path, body string) {
-	archive := oneOf(random, []string{keptArchive, expiringArchive})
+	archive := oneOf(random, []string{keptArchive, expiringArchive, groupedArchive})
 	w = l.book.open(random, 3*time.Hour, true, archive)
-	body = "time,entity,power,energy\n"
+	return w, csvPath(archive), csvFile(w)
+}
+
+func csvPath(archive string) string {
+	if archive == groupedArchive {
+		return "/v1/archives/" + archive + "/rows?label_column=building"
+	}
+	return "/v1/archives/" + archive + "/rows"
+}
+
+func csvFile(w *write) string {
+	var file strings.Builder
+	line := func(label string, cells ...any) {
+		if fmt.Fprintf(&file, "%v,%v,%v,%v", cells...); w.rows[0].archive == groupedArchive {
+			file.WriteString("," + label)
+		}
+		file.WriteByte('\n')
+	}
+	line("building", "time", "entity", "power", "energy")
 	for _, r := range w.rows {
-		body += fmt.Sprintf("%s,%s,%v,%v\n", stamp(r.millis), r.entity, r.power, r.energy)
+		line(r.building(), stamp(r.millis), r.entity, r.power, r.energy)
 	}
 	if w.spoilt {
-		body += stamp(w.rows[0].millis+1) + ",spoilt,one,two\n"
+		line("spoilt", stamp(w.rows[0].millis+1), "spoilt", "one", "two")
 	}
-	return w, "/v1/archives/" + archive + "/rows", body
+	return file.String()
 }
 
 // lines is rows for two archives, too young for retention to leave any out.

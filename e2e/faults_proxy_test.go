@@ -26,8 +26,10 @@ type commitProxy struct {
 	address  string
 	upstream atomic.Pointer[string]
 	armed    atomic.Pointer[trap]
-	// committed has the name of each query that a COMMIT has followed.
-	committed sync.Map
+
+	counting sync.Mutex
+	// committed counts, for each query, the commits that have followed it.
+	committed map[string]int
 }
 
 // trap catches one COMMIT, and holds it until it is told what becomes of it.
@@ -51,7 +53,7 @@ func startCommitProxy(t testing.TB) *commitProxy {
 	listener, err := net.Listen("tcp", child.Address(0))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	p := &commitProxy{address: listener.Addr().String()}
+	p := &commitProxy{address: listener.Addr().String(), committed: map[string]int{}}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -149,10 +151,18 @@ func (s *session) follow(message []byte) (committed map[string]bool) {
 	return committed
 }
 
+func (p *commitProxy) commits(query string) int {
+	p.counting.Lock()
+	defer p.counting.Unlock()
+	return p.committed[query]
+}
+
 func (p *commitProxy) judge(application string, ran map[string]bool) fate {
+	p.counting.Lock()
 	for query := range ran {
-		p.committed.Store(query, true)
+		p.committed[query]++
 	}
+	p.counting.Unlock()
 	if set := p.armed.Load(); set != nil && ran[set.query] && p.armed.CompareAndSwap(set, nil) {
 		set.caught <- application
 		return <-set.fate

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 var (
@@ -21,11 +23,12 @@ var (
 func TestFaultsLoseAndDoubleNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	_, err := r.pool().Exec(t.Context(), applicationTables)
+	require.NoError(t, err)
 	r.apply(faultsConfig(r.coldDir, r.logDir))
-	book := newLedger()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	work := startLoad(ctx, r, book)
+	work := startLoad(ctx, r, newLedger())
 	work.awaitFullSwing()
 
 	in := &injector{rig: r, long: *faultCount > 0}
@@ -44,7 +47,7 @@ func TestFaultsLoseAndDoubleNothing(t *testing.T) {
 	work.awaitRecovery()
 	stop()
 	work.Wait()
-	verify(r, book)
+	verify(r, work)
 }
 
 // injector breaks a rig. Each fault returns its own description.
@@ -68,6 +71,10 @@ var commitKinds = []string{
 	"FinishColdFile",        // retention, once its file is written
 	"SetPendingArchiveFile", // archivation, before its file is written
 	"DeleteRawChunks",       // archivation, after
+	"DrainTableLog",         // the news of a followed table
+	"RetireFromColdFiles",   // a restore
+	"ForgetEntities",        // an erasure, before its files are written again
+	"Redefine",              // a changed rollup
 }
 
 func (in *injector) kinds() []func() string {

@@ -29,7 +29,7 @@ import (
 )
 
 // verify holds a rig that has been mended, and has no more writes coming, against the ledger.
-func verify(r *rig, book *ledger) {
+func verify(r *rig, work *load) {
 	calm := time.Now()
 	r.awaitQuiet()
 	r.t.Logf("the runs that the faults left had ended after %s", time.Since(calm).Round(time.Second))
@@ -39,22 +39,31 @@ func verify(r *rig, book *ledger) {
 		r.run("job", "run", job)
 	}
 	// From here on no row moves.
-	r.run("apply", "--yes", "-f", r.file("kalends.yml", strings.Replace(faultsConfig(r.coldDir, r.logDir), "retention: 1h", "retention: 1y", 1)))
+	r.run("apply", "--yes", "-f", r.file("kalends.yml", expiringConfig("1y", r.coldDir)))
 	r.awaitQuiet()
 
 	found := r.rawRows()
 	r.addColdRows(found)
-	expected := r.settle(book, found)
+	erased := work.eraser.erased(found)
+	expected := r.settle(work.book, found, erased)
+	for _, app := range work.applications {
+		for _, row := range app.replay(r) {
+			expected[row.place] = row.reading
+		}
+	}
 	assertSame(r, "rows, in archives and in cold storage", expected, found)
 	r.verifyDatapoints(expected)
-	r.verifyRollups(expected, calm, false)
+	r.verifyNoTrace(erased)
+	r.t.Logf("%6d redefinitions", work.redefinitions.Load())
+	passing := passingFunction(work.redefinitions.Load())
+	r.verifyRollups(expected, calm, passing, false)
 	r.run("check")
 
 	// Every bucket can be checked once the expired rows are back.
 	r.run("archive", "restore", expiringArchive, "--from", "-1d", "--to", "now")
 	assertSame(r, "rows after a restore", expected, r.rawRows())
 	r.run("sync")
-	r.verifyRollups(expected, calm, true)
+	r.verifyRollups(expected, calm, passing, true)
 	r.run("check")
 
 	for _, n := range r.nodes() {
@@ -72,6 +81,9 @@ func (r *rig) awaitQuiet() {
 		for _, level := range levels {
 			pipelines = append(pipelines, archive+"_"+level.bucket)
 		}
+	}
+	for _, g := range groupings {
+		pipelines = append(pipelines, g.name)
 	}
 	for _, pipeline := range pipelines {
 		testkit.Eventually(r.t, "no cell of "+pipeline+" to be live", func() bool {
@@ -91,19 +103,21 @@ func (r *rig) verifyRuns() {
 	require.NoError(r.t, err)
 	r.t.Log("\n" + strings.Join(lines, "\n"))
 	// Only a lost workflow or a broken directory is a reason to fail. An outage of PostgreSQL is retried.
-	// A backfill also fails for time that its source still lacks when its turn comes.
 	for _, line := range lines {
 		if strings.Contains(line, ", failed ") {
-			assert.Regexp(r.t, `Temporal|cannot see the marker|cannot write|cannot move|backfill, failed the source of rollup`, line)
+			assert.Regexp(r.t, `Temporal|cannot see the marker|cannot write|cannot move|cold storage: open`, line)
 		}
 	}
 }
 
 // settle decides which writes landed, holds that against their answers, and returns the rows that they make.
-func (r *rig) settle(book *ledger, found map[place]reading) map[place]reading {
+func (r *rig) settle(book *ledger, found map[place]reading, erased map[string]bool) map[place]reading {
 	bulk := r.table("bulk", "bulk", "--bucket", "day", "--agg", "count,sum")
 	expected, expectedBulk, tally := map[place]reading{}, map[place]map[string]float64{}, map[string]int{}
 	for _, w := range book.writes {
+		if w.rows != nil && erased[w.rows[0].entity] {
+			continue
+		}
 		var landed bool
 		if w.rows == nil {
 			day := time.Unix(1_700_000_000, 0).Truncate(24 * time.Hour).UnixMilli()
@@ -136,7 +150,7 @@ func (r *rig) settle(book *ledger, found map[place]reading) map[place]reading {
 	return expected
 }
 
-// table returns the values of a query, in the places of an archive. A count of zero is left out, like an empty cell.
+// table returns the values of a query, in the places of an archive. A null and a count of zero are left out, like an empty cell.
 func (r *rig) table(archive string, query ...string) map[place]map[string]float64 {
 	records, err := csv.NewReader(strings.NewReader(r.run(append([]string{"query", "--format", "csv"}, query...)...))).ReadAll()
 	require.NoError(r.t, err)
@@ -146,7 +160,7 @@ func (r *rig) table(archive string, query ...string) map[place]map[string]float6
 		require.Nil(r.t, rows[at], "%v gives %v twice", query, at)
 		rows[at] = map[string]float64{}
 		for i, column := range records[0] {
-			if i >= 2 && record[i] != "" && (column != "power_count" || record[i] != "0") {
+			if i >= 2 && record[i] != "" && record[i] != "null" && (column != "power_count" || record[i] != "0") {
 				rows[at][column], err = strconv.ParseFloat(record[i], 64)
 				require.NoError(r.t, err)
 			}
@@ -254,15 +268,36 @@ func (r *rig) verifyDatapoints(rows map[place]reading) {
 	assertSame(r, "datapoints in the raw log and its files", expected, logged)
 }
 
-func (r *rig) verifyRollups(rows map[place]reading, until time.Time, restored bool) {
+// verifyRollups compares the buckets that had ended by a time. The chains that were redefined must have the function passing, and not the other.
+func (r *rig) verifyRollups(rows map[place]reading, until time.Time, passing string, restored bool) {
 	for _, archive := range readingArchives {
+		var function string
+		if slices.Contains(redefinedArchives, archive) {
+			function = passing
+		}
 		for _, level := range levels {
 			name, end := archive+"_"+level.bucket, until.UnixMilli()/level.millis*level.millis
-			expected, found := modelRollup(rows, archive, level.millis, end), r.table(archive, name, "--stored", "--to", stamp(end))
+			expected, found := modelRollup(rows, archive, level.millis, end, function), r.table(archive, name, "--stored", "--to", stamp(end))
 			if archive == expiringArchive && !restored {
+				allowEmpty(expected, found, "power_"+function, time.Now().Add(-time.Hour))
 				expected, found = withTotalIncrease(expected), withTotalIncrease(found)
 			}
-			assertSameBuckets(r, name, expected, found)
+			if assertSameBuckets(r, name, expected, found); archive == tableArchive {
+				assertSameBuckets(r, name+" in SQL", expected, r.sqlTable(archive, name, end))
+			}
+		}
+	}
+	for _, g := range groupings {
+		end := until.UnixMilli() / g.millis * g.millis
+		assertSameBuckets(r, g.name, g.model(rows, end), r.table(groupedArchive, g.name, "--stored", "--to", stamp(end)))
+	}
+}
+
+// allowEmpty lets a column be right or empty in the buckets that begin before a time, whose rows may have expired before it was added.
+func allowEmpty(expected, found map[place]map[string]float64, column string, before time.Time) {
+	for at, values := range expected {
+		if _, filled := found[at][column]; !filled && at.millis < before.UnixMilli() {
+			delete(values, column)
 		}
 	}
 }
