@@ -31,18 +31,25 @@ func (s *Service) Holds(ctx context.Context, a *schema.Archive, dryRun bool) (ho
 	}
 	floor := floorAt(a, oldest)
 	old := chrono.Set{chrono.Before(floor)}
+	// onward returns the old time that has to stay because some time is not done.
+	onward := func(undone chrono.Set) chrono.Set {
+		if undone.Empty() {
+			return nil
+		}
+		return old.Clip(chrono.Since(floorAt(a, undone.Start())))
+	}
 	r, err := s.rollups.Stored(ctx, append(slices.Clone(a.Dependents), a)...)
 	for i := 0; err == nil && i < len(a.Dependents); i++ {
 		var pending frame.Region
 		pending, err = r.Pending(ctx, a.Dependents[i], nil)
-		pending = pending.Map(func(set chrono.Set) chrono.Set { return old.Clip(chrono.Since(floorAt(a, set.Start()))) })
+		pending = pending.Map(onward)
 		cause, advice := describeHold(a.Dependents[i], pending.Times().Start())
 		hold(pending, cause, advice)
 	}
 	for i := 0; inTheMiddle(a) && !dryRun && i < len(a.Rollup.Sources); i++ {
 		source := a.Rollup.Sources[i]
 		below, failure := s.hasExpired(ctx, source.Archive, nil)
-		open := frame.RegionOf(nil, source.Span).Subtract(below).Map(func(set chrono.Set) chrono.Set { return old.Clip(chrono.Since(floorAt(a, set.Start()))) })
+		open := frame.RegionOf(nil, source.Span).Subtract(below).Map(onward)
 		err = cmp.Or(err, failure)
 		hold(open, fmt.Sprintf("its source %q has not expired that far", source.Archive.Name), "")
 	}

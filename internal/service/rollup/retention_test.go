@@ -60,6 +60,7 @@ func TestRetentionKeepsWhatARollupHasNotTakenIn(t *testing.T) {
 	w := newWorld(t, expiring("sum", ""))
 	w.write("a 10:00 v=1")
 	w.sync()
+	require.Empty(t, w.holds("raw"), "rows that only wait for the job are not held")
 	require.NoError(t, w.catalog.Disable(t.Context(), "hourly"))
 	w.write("a 12:00 v=2", "a 12:30 v=4")
 	w.expire("raw")
