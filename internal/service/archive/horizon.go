@@ -92,8 +92,14 @@ func (e *ClosedError) Error() string {
 	if a.ColdStorage != "" {
 		restore = ", or bring the expired rows back first with `kalends archive restore " + a.Name + "`"
 	}
-	return fmt.Sprintf("entity %q of %q has its horizon at %s: retention has expired rows before that, so its rollups could not follow. %s%s",
-		e.Entity, a.Name, e.Horizon.Format(a.Zone), e.advice, restore)
+	cause := "retention has expired rows before that, so its rollups could not follow"
+	for _, above := range a.Above() {
+		if above.Rollup.GroupBy != nil {
+			cause = fmt.Sprintf("all entities share it, new ones too, because rollup %q groups them and its totals before that are final", above.Name)
+			break
+		}
+	}
+	return fmt.Sprintf("entity %q of %q has its horizon at %s: %s. %s%s", e.Entity, a.Name, e.Horizon.Format(a.Zone), cause, e.advice, restore)
 }
 
 func (e *ClosedError) Unwrap() error { return fault.Conflict }

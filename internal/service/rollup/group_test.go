@@ -234,7 +234,7 @@ func TestUnderAGroupAllEntitiesShareOneHorizon(t *testing.T) {
 	w.write("a 10:00 x=1", "b 10:00 x=2", "b 2025-05-30 x=4", "a 2025-05-30 x=8")
 	w.sync()
 	w.expire("raw")
-	require.ErrorContains(t, w.tryWrite("raw", "new 11:00 x=16"), "horizon")
+	require.ErrorContains(t, w.tryWrite("raw", "new 11:00 x=16"), "groups them")
 	w.erase("a")
 	w.sync()
 	w.expect("total", "all 00:00 x_sum=3", "all 2025-05-30 x_sum=4")
