@@ -129,7 +129,7 @@ func writeChains(w io.Writer, readers map[string][]status.ArchiveStatus) {
 				if a.Table != nil {
 					size = "in " + a.Table.Name
 				}
-				t.add(a.Name, "", "", "", "", "", humanize.Comma(a.Rows), size)
+				t.add(a.Name, "", "", "", "", "", a.RowsText(), size)
 				add(a.Name, "")
 				continue
 			}
@@ -198,7 +198,7 @@ func writeDetail(w io.Writer, status status.Status) {
 		if a.Table != nil {
 			t.add("table", a.Table.Name)
 			t.add("final after", a.Table.FinalAfter)
-			t.add("rows", "about "+humanize.Comma(a.Rows))
+			t.add("rows", a.RowsText())
 			t.add("behind the horizon", phrase.Count(a.Table.Late, "row")+" came or changed too late")
 			t.add("without a time", phrase.Count(a.Table.Timeless, "row"))
 		} else {

@@ -47,6 +47,8 @@ type Overview struct {
 type Totals struct {
 	Archives, Rollups int
 	Rows, Bytes       int64
+	// Estimated is set if Rows takes in a followed table.
+	Estimated bool
 }
 
 // Level is an archive, or a rollup some steps above one.
@@ -106,7 +108,7 @@ func (o *Overviews) recent(ctx context.Context, pipelines []string) (map[string]
 
 func totalsOf(status Status) (t Totals) {
 	for _, p := range status.Policies {
-		t = Totals{t.Archives + p.Archives, t.Rollups + p.Rollups, t.Rows + p.Rows, t.Bytes + p.Bytes}
+		t = Totals{Archives: t.Archives + p.Archives, Rollups: t.Rollups + p.Rollups, Rows: t.Rows + p.Rows, Bytes: t.Bytes + p.Bytes}
 	}
 	for _, a := range status.Archives {
 		if a.Policy != "" {
@@ -116,7 +118,7 @@ func totalsOf(status Status) (t Totals) {
 			t.Rollups++
 		} else {
 			t.Archives++
-			t.Rows += a.Rows
+			t.Rows, t.Estimated = t.Rows+a.Rows, t.Estimated || a.Table != nil
 		}
 	}
 	return t

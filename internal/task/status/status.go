@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/service/archive"
 	"github.com/kalends/kalends/internal/service/catalog"
@@ -49,6 +51,14 @@ type ArchiveStatus struct {
 	Table          *TableStatus `json:"table,omitempty" doc:"Only for an archive that follows one. Its rows are estimated."`
 	// RollupStatus is nil for an archive.
 	*RollupStatus
+}
+
+// RowsText spells Rows, and says so if that is an estimate.
+func (a ArchiveStatus) RowsText() string {
+	if a.Table != nil {
+		return "about " + humanize.Comma(a.Rows)
+	}
+	return humanize.Comma(a.Rows)
 }
 
 // TableStatus is how a followed table is doing.
