@@ -33,7 +33,7 @@ var (
 	localLink    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 )
 
-// Each page is followed from top to bottom, on a tenant of its own, in a directory that has examples/.
+// Each page is followed from top to bottom, on a tenant of its own, in a directory that has examples/. A guide starts in an empty one.
 //
 //	sh          each command must succeed, or end as its comment "# exits with N" says. A query must find rows
 //	sql         runs in psql, and a SELECT must find rows
@@ -46,7 +46,7 @@ func TestDocsCanBeFollowed(t *testing.T) {
 	for _, page := range docPages(t) {
 		t.Run(filepath.Base(page.path), func(t *testing.T) {
 			t.Parallel()
-			r := &docReader{t: t}
+			r := &docReader{t: t, inCheckout: filepath.Base(filepath.Dir(page.path)) != "guides"}
 			for _, block := range page.blocks() {
 				r.follow(block)
 			}
@@ -56,8 +56,9 @@ func TestDocsCanBeFollowed(t *testing.T) {
 
 // docReader does what one page says.
 type docReader struct {
-	t      *testing.T
-	tenant *tenant // nil until the page needs one
+	t          *testing.T
+	inCheckout bool
+	tenant     *tenant // nil until the page needs one
 	// newDatabase is an empty one, for a page that restores a backup.
 	newDatabase string
 }
@@ -102,7 +103,9 @@ func (r *docReader) kalends() *tenant {
 		testkit.Program(r.t, program)
 	}
 	k, home := newTenant(r.t), r.t.TempDir()
-	require.NoError(r.t, os.CopyFS(filepath.Join(k.dir, "examples"), os.DirFS("../examples")))
+	if r.inCheckout {
+		require.NoError(r.t, os.CopyFS(filepath.Join(k.dir, "examples"), os.DirFS("../examples")))
+	}
 	require.NoError(r.t, os.Symlink(binary(r.t), filepath.Join(home, "kalends")))
 	require.NoError(r.t, os.WriteFile(filepath.Join(home, ".curlrc"), []byte("silent\nfail-with-body\nnoproxy = *\n"), 0o644))
 	path := strings.Join([]string{home, r.postgresBin(), os.Getenv("PATH")}, string(os.PathListSeparator))

@@ -52,7 +52,7 @@ The exit status is 0, 1 for a failure, or 2 for a wrong call.`,
 		&cobra.Group{ID: groupManage, Title: "Look after it:"},
 	)
 	addTo(root, groupProcess, devCommand(), serveCommand(), workerCommand(), migrateCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(examplesCommand(), versionCommand())
 	addTo(root, groupData, suggestCommand(), applyCommand(), importCommand(), syncCommand(), queryCommand(), jumpsCommand(), exchangeCommand(), labelCommand(), deleteCommand(), eraseCommand())
 	addTo(root, groupManage, statusCommand(), checkCommand(), archiveCommand(), rollupCommand())
 	addTo(root, groupManage, calendarCommand(), backfillCommand(), runsCommand(), jobCommand())
