@@ -36,13 +36,14 @@ type KalendsErasure struct {
 }
 
 type KalendsFollowed struct {
-	ArchiveID int64
-	Relations []byte
-	Extent    chrono.Span
-	Unlisted  chrono.Set
-	Problem   string
-	Late      int64
-	Timeless  int64
+	ArchiveID  int64
+	Relations  []byte
+	Extent     chrono.Span
+	Unlisted   chrono.Set
+	Problem    string
+	Unreadable chrono.Span
+	Late       int64
+	Timeless   int64
 }
 
 type KalendsHistory struct {

@@ -87,6 +87,35 @@ func (q *Queries) ListOutputTables(ctx context.Context, ids []int64) ([]ListOutp
 	return items, nil
 }
 
+const listOutputsProblems = `-- name: ListOutputsProblems :many
+SELECT rollup_id, problem FROM kalends.outputs WHERE problem <> ''
+`
+
+type ListOutputsProblemsRow struct {
+	RollupID int64
+	Problem  string
+}
+
+func (q *Queries) ListOutputsProblems(ctx context.Context) ([]ListOutputsProblemsRow, error) {
+	rows, err := q.db.Query(ctx, listOutputsProblems)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListOutputsProblemsRow
+	for rows.Next() {
+		var i ListOutputsProblemsRow
+		if err := rows.Scan(&i.RollupID, &i.Problem); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const setOutputsFilled = `-- name: SetOutputsFilled :exec
 UPDATE kalends.outputs SET filled_until = $1 WHERE rollup_id = $2
 `
@@ -97,11 +126,20 @@ func (q *Queries) SetOutputsFilled(ctx context.Context, filledUntil chrono.Time,
 }
 
 const setOutputsOpened = `-- name: SetOutputsOpened :exec
-UPDATE kalends.outputs SET opened_at = $1 WHERE rollup_id = $2
+UPDATE kalends.outputs SET opened_at = $1, problem = '' WHERE rollup_id = $2
 `
 
 func (q *Queries) SetOutputsOpened(ctx context.Context, openedAt int64, rollupID int64) error {
 	_, err := q.db.Exec(ctx, setOutputsOpened, openedAt, rollupID)
+	return err
+}
+
+const setOutputsProblem = `-- name: SetOutputsProblem :exec
+UPDATE kalends.outputs SET problem = $1 WHERE rollup_id = $2 AND problem <> $1
+`
+
+func (q *Queries) SetOutputsProblem(ctx context.Context, problem string, rollupID int64) error {
+	_, err := q.db.Exec(ctx, setOutputsProblem, problem, rollupID)
 	return err
 }
 

@@ -125,6 +125,19 @@ func (q *Queries) FindTable(ctx context.Context, quoted string, typed string) (F
 	return i, err
 }
 
+const getFinalTime = `-- name: GetFinalTime :one
+SELECT coalesce(range_agg(s.span * tstzrange(least(r.start_at, r.final_before), r.final_before)), '{}')::tstzmultirange
+FROM kalends.rollup_sources s JOIN kalends.rollups r ON r.id = s.rollup_id WHERE s.source_id = $1
+`
+
+// The time in which some rollup has read all rows of a table.
+func (q *Queries) GetFinalTime(ctx context.Context, archiveID int64) (chrono.Set, error) {
+	row := q.db.QueryRow(ctx, getFinalTime, archiveID)
+	var column_1 chrono.Set
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const getFollowed = `-- name: GetFollowed :one
 SELECT extent, unlisted, problem, late, timeless FROM kalends.followed WHERE archive_id = $1
 `
@@ -304,11 +317,15 @@ SELECT c.oid::bigint AS oid, coalesce(tree.parent, 0)::bigint AS parent, (tree.o
     coalesce(triggers.triggers, 0)::integer AS triggers, coalesce(triggers.firing, 0)::integer AS firing,
     concat_ws(' ', c.relfilenode, triggers.versions)::text AS version,
     -- The bounds of a partition, if its parent is divided by ranges of the time alone.
-    coalesce((SELECT pg_get_expr(c.relpartbound, 0) FROM pg_catalog.pg_partitioned_table p
-              JOIN pg_catalog.pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
-              WHERE p.partrelid = tree.parent AND p.partstrat = 'r' AND p.partnatts = 1 AND a.attname::text = $1::text), '')::text AS bounds
+    (CASE WHEN p.partstrat = 'r' AND a.attname::text = $1::text THEN pg_get_expr(c.relpartbound, 0) ELSE '' END)::text AS bounds,
+    -- Those of one by list or hash of a column. The type is empty if values that are spelt differently can be equal.
+    (CASE WHEN p.partstrat <> 'r' THEN pg_get_expr(c.relpartbound, 0) ELSE '' END)::text AS key_bounds, coalesce(a.attname::text, '')::text AS key_column,
+    (CASE WHEN p.partstrat <> 'r' AND a.attnum IS NOT NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_collation o WHERE o.oid = p.partcollation[0] AND NOT o.collisdeterministic)
+          THEN format_type(a.atttypid, a.atttypmod) ELSE '' END)::text AS key_type
 FROM tree FULL JOIN triggers ON triggers.tgrelid = tree.oid
 JOIN pg_catalog.pg_class c ON c.oid = coalesce(tree.oid, triggers.tgrelid) JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_catalog.pg_partitioned_table p ON p.partrelid = tree.parent AND p.partnatts = 1
+LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
 ORDER BY tree.depth, 4
 `
 
@@ -328,6 +345,9 @@ type ListTableRelationsRow struct {
 	Firing      int32
 	Version     string
 	Bounds      string
+	KeyBounds   string
+	KeyColumn   string
+	KeyType     string
 }
 
 // A table and its partitions, parents first, and then any other that has the triggers. It takes no lock on them.
@@ -356,6 +376,9 @@ func (q *Queries) ListTableRelations(ctx context.Context, timeColumn string, oid
 			&i.Firing,
 			&i.Version,
 			&i.Bounds,
+			&i.KeyBounds,
+			&i.KeyColumn,
+			&i.KeyType,
 		); err != nil {
 			return nil, err
 		}
@@ -368,7 +391,7 @@ func (q *Queries) ListTableRelations(ctx context.Context, timeColumn string, oid
 }
 
 const lockFollowed = `-- name: LockFollowed :one
-SELECT archive_id, relations, extent, unlisted, problem, late, timeless FROM kalends.followed WHERE archive_id = $1 FOR NO KEY UPDATE
+SELECT archive_id, relations, extent, unlisted, problem, unreadable, late, timeless FROM kalends.followed WHERE archive_id = $1 FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockFollowed(ctx context.Context, archiveID int64) (KalendsFollowed, error) {
@@ -380,6 +403,7 @@ func (q *Queries) LockFollowed(ctx context.Context, archiveID int64) (KalendsFol
 		&i.Extent,
 		&i.Unlisted,
 		&i.Problem,
+		&i.Unreadable,
 		&i.Late,
 		&i.Timeless,
 	)
@@ -408,7 +432,7 @@ func (q *Queries) SetFinalBefore(ctx context.Context, finalBefore chrono.Time, i
 }
 
 const setFollowed = `-- name: SetFollowed :exec
-UPDATE kalends.followed SET relations = $1, extent = $2, unlisted = $3, problem = '', late = $4, timeless = $5
+UPDATE kalends.followed SET relations = $1, extent = $2, unlisted = $3, problem = '', unreadable = 'empty', late = $4, timeless = $5
 WHERE archive_id = $6
 `
 
@@ -451,6 +475,15 @@ ON CONFLICT (archive_id) DO UPDATE SET problem = excluded.problem WHERE f.proble
 
 func (q *Queries) SetTableProblem(ctx context.Context, archiveID int64, problem string) error {
 	_, err := q.db.Exec(ctx, setTableProblem, archiveID, problem)
+	return err
+}
+
+const setUnreadable = `-- name: SetUnreadable :exec
+UPDATE kalends.followed SET unreadable = $1 WHERE archive_id = $2
+`
+
+func (q *Queries) SetUnreadable(ctx context.Context, unreadable chrono.Span, archiveID int64) error {
+	_, err := q.db.Exec(ctx, setUnreadable, unreadable, archiveID)
 	return err
 }
 

@@ -105,6 +105,33 @@ func (k *tenant) copyTo(restored *tenant) {
 	}
 }
 
+func TestACopyLeavesTheColdFilesOfItsOriginalAlone(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply("archives:\n  pumps: {columns: {flow: number}, retention: 30d, cold_storage: " + filepath.Join(k.dir, "cold") + "}")
+	k.run("import", "pumps", k.file("old.csv", "time,entity,flow\n2024-01-01T00:00:00Z,a,5\n"))
+	k.run("job", "run", "retention")
+	k.run("import", "pumps", k.file("old.csv", "time,entity,flow\n2024-01-01T00:00:00Z,b,6\n"))
+
+	restored := newIdleTenant(t)
+	k.copyTo(restored)
+	restored.serve()
+	for _, call := range [][]string{{"archive", "restore", "pumps"}, {"job", "run", "retention"}, {"erase", "--entity", "a", "--yes"}} {
+		require.Contains(t, restored.fail(1, call...), "kalends repair folders", call)
+	}
+	k.run("archive", "restore", "pumps")
+	require.Len(t, k.storedRows("pumps"), 2)
+
+	k.run("job", "run", "retention")
+	successor := newIdleTenant(t)
+	k.copyTo(successor)
+	k.server.stop()
+	successor.serve()
+	successor.run("repair", "folders")
+	successor.run("archive", "restore", "pumps")
+	require.Len(t, successor.storedRows("pumps"), 2)
+}
+
 func TestARestoredDumpPassesCheckAndCarriesOn(t *testing.T) {
 	t.Parallel()
 	k := newIdleTenant(t)

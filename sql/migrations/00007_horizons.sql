@@ -252,3 +252,9 @@ FOR EACH ROW WHEN (OLD.state = 'created' AND NEW.state <> 'created') EXECUTE FUN
 
 CREATE TRIGGER lengthened AFTER UPDATE OF retention ON kalends.archives
 FOR EACH ROW WHEN (OLD.retention > '0' AND (NEW.retention = '0' OR NEW.retention > OLD.retention)) EXECUTE FUNCTION kalends.refill_expired();
+
+-- The id of the database that may change the folders of cold storage and of datapoints. A copy of it has another id.
+CREATE TABLE kalends.folder_keeper (
+    only_row     boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    installation text NOT NULL
+);

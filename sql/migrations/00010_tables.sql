@@ -42,6 +42,8 @@ CREATE TABLE kalends.followed (
     unlisted   tstzmultirange NOT NULL DEFAULT '{}',
     -- Why it cannot be followed at present. Its rollups wait meanwhile.
     problem    text NOT NULL DEFAULT '',
+    -- The time of a row at which a read has failed, until that row is mended.
+    unreadable tstzrange NOT NULL DEFAULT 'empty',
     late       bigint NOT NULL DEFAULT 0,
     timeless   bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
@@ -62,7 +64,9 @@ CREATE TABLE kalends.outputs (
     -- The table may still lack stored buckets from this time on.
     filled_until timestamptz NOT NULL,
     -- The sum of the commit numbers in its chain, when the open buckets were last computed.
-    opened_at    bigint NOT NULL DEFAULT -1
+    opened_at    bigint NOT NULL DEFAULT -1,
+    -- Why they have not been computed since.
+    problem      text NOT NULL DEFAULT ''
 ) WITH (fillfactor = 50);
 
 -- +goose StatementBegin

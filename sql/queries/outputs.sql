@@ -10,7 +10,13 @@ ON CONFLICT (rollup_id) DO UPDATE SET name = excluded.name, filled_until = exclu
 UPDATE kalends.outputs SET filled_until = @filled_until WHERE rollup_id = @rollup_id;
 
 -- name: SetOutputsOpened :exec
-UPDATE kalends.outputs SET opened_at = @opened_at WHERE rollup_id = @rollup_id;
+UPDATE kalends.outputs SET opened_at = @opened_at, problem = '' WHERE rollup_id = @rollup_id;
+
+-- name: SetOutputsProblem :exec
+UPDATE kalends.outputs SET problem = @problem WHERE rollup_id = @rollup_id AND problem <> @problem;
+
+-- name: ListOutputsProblems :many
+SELECT rollup_id, problem FROM kalends.outputs WHERE problem <> '';
 
 -- name: ListFilledOutputs :many
 SELECT name FROM kalends.outputs WHERE filled_until = 'infinity' AND to_regclass('kalends.' || name) IS NOT NULL;

@@ -42,11 +42,15 @@ SELECT c.oid::bigint AS oid, coalesce(tree.parent, 0)::bigint AS parent, (tree.o
     coalesce(triggers.triggers, 0)::integer AS triggers, coalesce(triggers.firing, 0)::integer AS firing,
     concat_ws(' ', c.relfilenode, triggers.versions)::text AS version,
     -- The bounds of a partition, if its parent is divided by ranges of the time alone.
-    coalesce((SELECT pg_get_expr(c.relpartbound, 0) FROM pg_catalog.pg_partitioned_table p
-              JOIN pg_catalog.pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
-              WHERE p.partrelid = tree.parent AND p.partstrat = 'r' AND p.partnatts = 1 AND a.attname::text = @time_column::text), '')::text AS bounds
+    (CASE WHEN p.partstrat = 'r' AND a.attname::text = @time_column::text THEN pg_get_expr(c.relpartbound, 0) ELSE '' END)::text AS bounds,
+    -- Those of one by list or hash of a column. The type is empty if values that are spelt differently can be equal.
+    (CASE WHEN p.partstrat <> 'r' THEN pg_get_expr(c.relpartbound, 0) ELSE '' END)::text AS key_bounds, coalesce(a.attname::text, '')::text AS key_column,
+    (CASE WHEN p.partstrat <> 'r' AND a.attnum IS NOT NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_collation o WHERE o.oid = p.partcollation[0] AND NOT o.collisdeterministic)
+          THEN format_type(a.atttypid, a.atttypmod) ELSE '' END)::text AS key_type
 FROM tree FULL JOIN triggers ON triggers.tgrelid = tree.oid
 JOIN pg_catalog.pg_class c ON c.oid = coalesce(tree.oid, triggers.tgrelid) JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_catalog.pg_partitioned_table p ON p.partrelid = tree.parent AND p.partnatts = 1
+LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = p.partrelid AND a.attnum = p.partattrs[0]
 ORDER BY tree.depth, 4;
 
 -- name: SpellTimesInUTC :exec
@@ -63,12 +67,20 @@ SELECT * FROM kalends.followed WHERE archive_id = @archive_id FOR NO KEY UPDATE;
 SELECT extent, unlisted, problem, late, timeless FROM kalends.followed WHERE archive_id = @archive_id;
 
 -- name: SetFollowed :exec
-UPDATE kalends.followed SET relations = @relations, extent = @extent, unlisted = @unlisted, problem = '', late = @late, timeless = @timeless
+UPDATE kalends.followed SET relations = @relations, extent = @extent, unlisted = @unlisted, problem = '', unreadable = 'empty', late = @late, timeless = @timeless
 WHERE archive_id = @archive_id;
 
 -- name: SetTableProblem :exec
 INSERT INTO kalends.followed AS f (archive_id, problem) VALUES (@archive_id, @problem)
 ON CONFLICT (archive_id) DO UPDATE SET problem = excluded.problem WHERE f.problem <> excluded.problem;
+
+-- name: SetUnreadable :exec
+UPDATE kalends.followed SET unreadable = @unreadable WHERE archive_id = @archive_id;
+
+-- name: GetFinalTime :one
+-- The time in which some rollup has read all rows of a table.
+SELECT coalesce(range_agg(s.span * tstzrange(least(r.start_at, r.final_before), r.final_before)), '{}')::tstzmultirange
+FROM kalends.rollup_sources s JOIN kalends.rollups r ON r.id = s.rollup_id WHERE s.source_id = @archive_id;
 
 -- name: DrainTableLog :many
 -- By deleting and not by a position, since the application's transactions commit in any order.

@@ -15,10 +15,10 @@ const (
 	Default = "default"
 	// MaxLength is the length of the longest key, in bytes. A key must fit an index entry.
 	MaxLength = 2048
+	// CutMark stands between what is left of a value that was too long, and a hash of all of it.
+	CutMark = "…#"
 
 	none, empty = "(none)", "(empty)"
-	// cutMark stands between what is left of a value that was too long, and a hash of all of it.
-	cutMark = "…#"
 )
 
 // Parts names the parts of some keys.
@@ -63,12 +63,12 @@ func shorten(value string, limit int) string {
 		return value
 	}
 	sum := sha256.Sum256([]byte(value))
-	suffix := cutMark + hex.EncodeToString(sum[:8])
+	suffix := CutMark + hex.EncodeToString(sum[:8])
 	return strings.ToValidUTF8(value[:max(limit-len(suffix), 0)], "") + suffix
 }
 
 // Shortened reports whether a value that Values returned may be only the beginning of the real one.
-func Shortened(value string) bool { return strings.Contains(value, cutMark) }
+func Shortened(value string) bool { return strings.Contains(value, CutMark) }
 
 // Values returns the values that a key was spelt from.
 func (p Parts) Values(key string) frame.Labels {

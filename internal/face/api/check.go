@@ -17,8 +17,14 @@ var CheckRoute = Feed[CheckInput, maintenance.Checked]{
 	Method: http.MethodGet, Path: "/v1/check", Summary: "Verify checksums, and compare rollups with their sources",
 }
 
+// RepairFoldersRoute is behind kalends repair folders.
+var RepairFoldersRoute = Endpoint[None, None]{
+	Method: http.MethodPost, Path: "/v1/repair/folders", Summary: "Let a restored database change the files of cold storage and of datapoints",
+}
+
 // MountChecker serves CheckRoute.
 func MountChecker(r *Router, checker *maintenance.Service) {
+	RepairFoldersRoute.Serve(r, func(ctx context.Context, _ *None) (None, error) { return None{}, checker.AdoptFolders(ctx) })
 	CheckRoute.Serve(r, func(ctx context.Context, in *CheckInput, send func(maintenance.Checked) error) error {
 		return checker.Check(ctx, in.Name, send)
 	})

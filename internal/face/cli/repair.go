@@ -12,8 +12,8 @@ import (
 )
 
 func repairCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "repair", Short: "Complete or mend what was changed by SQL", Example: "  kalends repair columns"}
-	cmd.AddCommand(repairColumnsCommand(), repairMarkersCommand(), repairTablesCommand())
+	cmd := &cobra.Command{Use: "repair", Short: "Complete or mend what was changed by SQL, or restored from a dump", Example: "  kalends repair columns"}
+	cmd.AddCommand(repairColumnsCommand(), repairFoldersCommand(), repairMarkersCommand(), repairTablesCommand())
 	return cmd
 }
 
@@ -40,6 +40,24 @@ func repairColumnsCommand() *cobra.Command {
 	}
 	jsonFlag(cmd)
 	return cmd
+}
+
+func repairFoldersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "folders",
+		Short: "Let a restored database change the files of cold storage and of datapoints",
+		Long: `A copy of a database lists the same files as its original, so it leaves them alone until you run this.
+Run it only if the original is out of use, or if the copy sees copies of the folders.`,
+		Example: "  kalends repair folders",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := api.RepairFoldersRoute.Call(cmd.Context(), client(), api.None{})
+			if err == nil {
+				say(cmd, "The folders are this database's.")
+			}
+			return err
+		},
+	}
 }
 
 func repairTablesCommand() *cobra.Command {

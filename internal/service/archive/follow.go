@@ -38,17 +38,11 @@ func (s *Store) FollowWhatFits(ctx context.Context, archives ...*schema.Archive)
 	return nil
 }
 
-// maxGoneEntities is how many entities one clean-up lists. More count as all.
-const maxGoneEntities = 1000
-
 func (s *Store) record(ctx context.Context, a *schema.Archive, news table.News) error {
 	heads, err := commit(ctx, s.q, parcel{draft: &draft{archive: a}, changed: news.Changed, checked: math.MaxInt64})
 	gone := news.Gone
 	if err != nil || gone.Empty() {
 		return err
-	}
-	if len(gone.Entities) > maxGoneEntities {
-		gone = frame.Region{Others: gone.Times()}
 	}
 	was, err := s.Missing(ctx, a, frame.RegionOf(gone.Keys(), chrono.Always))
 	if err != nil {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (r *run) archive(ctx context.Context) (err error) {
 	}
 	a := &archivation{run: r, dir: settings.ArchiveDir, cut: settings.OlderThan.Before(r.clock())}
 	if a.dir != "" {
-		if err := folder.Check(a.dir); err != nil {
+		if err := cmp.Or(folder.CheckKeeper(ctx, r.queries), folder.Check(a.dir)); err != nil {
 			return err
 		}
 	}

@@ -60,6 +60,9 @@ func (s *Service) Tidy(ctx context.Context) error {
 
 // takeOut writes a file again without some entities. It removes one that is abandoned, or has no others.
 func (s *Service) takeOut(ctx context.Context, file db.KalendsColdFile, entities []string) (err error) {
+	if err := folder.CheckKeeper(ctx, s.q); err != nil {
+		return err
+	}
 	gone := file.Abandoned
 	if !gone {
 		gone, err = cold.Exclude[record](file.Path, entities)

@@ -205,6 +205,9 @@ func (s *Service) reachableFiles(ctx context.Context, e Erasure) (files []db.Kal
 		return nil, err
 	}
 	listed, err := s.q.ListColdFilesOfRoots(ctx, e.ids())
+	if err == nil && len(listed) > 0 {
+		err = folder.CheckKeeper(ctx, s.q)
+	}
 	for _, row := range listed {
 		if unseen := folder.Check(filepath.Dir(row.KalendsColdFile.Path)); unseen == nil {
 			files = append(files, row.KalendsColdFile)

@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -99,7 +100,7 @@ func (e *expiry) expire(ctx context.Context, a *schema.Archive, entities []strin
 		}
 	}
 	if a.ColdStorage != "" {
-		err = folder.Check(a.ColdStorage)
+		err = cmp.Or(folder.CheckKeeper(ctx, e.q), folder.Check(a.ColdStorage))
 	}
 	if err != nil || e.DryRun {
 		return err

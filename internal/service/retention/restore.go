@@ -12,6 +12,7 @@ import (
 	"github.com/kalends/kalends/internal/core/fault"
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/core/schema"
+	"github.com/kalends/kalends/internal/plumbing/folder"
 	"github.com/kalends/kalends/internal/service/archive"
 	"github.com/kalends/kalends/internal/service/retention/cold"
 )
@@ -56,6 +57,9 @@ type reading struct {
 // Restore brings back from cold storage all from the start of a span up to the horizon, for the entities that have rows before
 // its end. The rows load unseen, and one commit lowers the horizons. Every rollup then follows. Tidy has to run afterwards.
 func (s *Service) Restore(ctx context.Context, name string, span chrono.Span, progress Progress) (restored Restored, err error) {
+	if err := folder.CheckKeeper(ctx, s.q); err != nil {
+		return restored, err
+	}
 	if err := s.FinishErasures(ctx); err != nil {
 		return restored, err
 	}

@@ -55,12 +55,10 @@ func TestFunctions(t *testing.T) {
 			daily: []string{"a 00:00 v_sum=0.000000001"}},
 		{name: "integers add exactly", columnType: "integer", functions: "sum",
 			rows: []string{"a 10:00 v=9007199254740993", "a 11:00 v=1"}, daily: []string{"a 00:00 v_sum=9007199254740994"}},
-		{name: "an integer sum that overflows is null, and only there", columnType: "integer", functions: "sum, avg",
+		{name: "an average does not need its sum to fit an integer", columnType: "integer", functions: "avg",
 			rows:   []string{"a 10:00 v=9000000000000000000", "a 10:01 v=9000000000000000000", "a 11:00 v=-9000000000000000000"},
-			hourly: []string{"a 10:00 v_avg=9000000000000000000", "a 11:00 v_sum=-9000000000000000000 v_avg=-9000000000000000000"},
-			daily:  []string{"a 00:00 v_sum=9000000000000000000 v_avg=3000000000000000000"}},
-		{name: "a float sum that overflows is null all the way up", columnType: "number", functions: "sum, count",
-			rows: []string{"a 10:00 v=1e308", "a 10:01 v=1e308", "a 11:00 v=1"}, daily: []string{"a 00:00 v_count=3"}},
+			hourly: []string{"a 10:00 v_avg=9000000000000000000", "a 11:00 v_avg=-9000000000000000000"},
+			daily:  []string{"a 00:00 v_avg=3000000000000000000"}},
 		{name: "a deviation survives a large offset", columnType: "number", functions: "stddev",
 			rows:   []string{"a 10:00 v=1000000000.25", "a 10:01 v=1000000000.5", "a 11:00 v=1000000000.75"},
 			hourly: []string{"a 10:00 v_stddev=0.1767766952966", "a 11:00"}, daily: []string{"a 00:00 v_stddev=0.25"}},
@@ -103,6 +101,26 @@ func TestFunctions(t *testing.T) {
 			if c.daily != nil {
 				w.expect("daily", c.daily...)
 			}
+		})
+	}
+}
+
+func TestATotalThatOverflowsIsRefusedUntilItsRowsAreMended(t *testing.T) {
+	for _, c := range []struct{ columnType, function, value, cause, mended string }{
+		{"integer", "sum", "9000000000000000000", "would be 18000000000000000000", "3"},
+		{"number", "sum", "1e308", "is too large for a 64-bit float", "3"},
+		{"number", "avg", "1e308", "is too large for a 64-bit float", "1.5"},
+	} {
+		t.Run(c.columnType+" "+c.function, func(t *testing.T) {
+			w := newWorld(t, hoursAndDays(c.columnType, c.function, ""))
+			w.write("a 10:00 v="+c.value, "a 11:00 v="+c.value)
+			w.pass("hourly")
+			_, err := w.rollups.Compute(t.Context(), "daily", between("00:00", "23:00"), rollup.ComputeOptions{})
+			require.ErrorIs(t, err, fault.Conflict)
+			require.Regexp(t, `v_`+c.function+` of entity "a" in the bucket at \S+ `+c.cause, err.Error())
+			w.write("a 10:00 v=1", "a 11:00 v=2")
+			w.sync()
+			w.expect("daily", "a 00:00 v_"+c.function+"="+c.mended)
 		})
 	}
 }

@@ -94,7 +94,7 @@ func (r *Reading) aggregate(ctx context.Context, st step, region frame.Region) f
 		if len(unknown) > 1 { // single columns are unknown too
 			states = frame.Transform(states, unknown.Blank)
 		}
-		return states, nil
+		return st.plan.Bounded(states, st.source.Zone), nil
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kalends/kalends/internal/core/chrono"
+	"github.com/kalends/kalends/internal/core/fault"
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/service/archive"
@@ -105,7 +106,20 @@ func (s *Service) tendOutputs(ctx context.Context, name string) (more bool, err 
 	if idle := v.commits() == state.OpenedAt && (!a.Rollup.Plan.Carries() || v.stale(a).Empty()); idle || v.troubled(a) {
 		return false, nil
 	}
-	return false, s.openBuckets(ctx, a, v, min(firstOpen, v.edge(a)), mark)
+	if err = s.openBuckets(ctx, a, v, min(firstOpen, v.edge(a)), mark); fault.Lasting(err) {
+		err = errors.Join(err, s.q.SetOutputsProblem(ctx, err.Error(), a.ID))
+	}
+	return false, err
+}
+
+// OpenFailures returns, by the rollups' ids, why the open buckets in their tables are out of date. No pass would tell before those are due.
+func (s *Service) OpenFailures(ctx context.Context) (map[int64]string, error) {
+	rows, err := s.q.ListOutputsProblems(ctx)
+	failures := make(map[int64]string, len(rows))
+	for _, row := range rows {
+		failures[row.RollupID] = row.Problem
+	}
+	return failures, err
 }
 
 // tableRows is about how many rows of a rollup's table one transaction fills or checks.

@@ -18,7 +18,7 @@ import (
 type relation = db.ListTableRelationsRow
 
 // PostgreSQL's kinds of relation.
-const plain, partitioned = "r", "p"
+const plain, partitioned, foreign = "r", "p", "f"
 
 func listRelations(ctx context.Context, q *db.Queries, f *Found, archiveID int64, t *schema.Table) ([]relation, error) {
 	relations, err := q.ListTableRelations(ctx, t.Time.Name, f.Oid, functionOf(archiveID))
@@ -33,7 +33,7 @@ func refuseRelations(relations []relation) error {
 	for i, r := range relations {
 		switch {
 		case r.Stray:
-		case r.Kind == "f":
+		case r.Kind == foreign:
 			return fault.Invalid.Errorf("%s is a foreign table, whose rows can change without any trigger here seeing it", r.Name)
 		case r.Kind != plain && r.Kind != partitioned || r.Persistence == "t":
 			return fault.Invalid.Errorf("%s is not an ordinary table. Follow the table that holds the rows", r.Name)
@@ -50,6 +50,15 @@ func refuseRelations(relations []relation) error {
 		}
 	}
 	return nil
+}
+
+// hindering returns the parents whose triggers have to go because the table has gained a foreign partition.
+// PostgreSQL refuses to route a row to one through a table whose triggers collect rows.
+func hindering(relations []relation) []relation {
+	if !slices.ContainsFunc(relations, func(r relation) bool { return r.Kind == foreign }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(relations), func(r relation) bool { return r.Kind != partitioned || r.Triggers == 0 })
 }
 
 func refuseUnowned(relations []relation) error {
@@ -69,10 +78,11 @@ type seen struct {
 	Version string `json:"version"`
 	// Values holds the times of all its rows.
 	Values chrono.Set `json:"times"`
+	Share  share      `json:"share,omitempty"`
 }
 
 func (s seen) equal(o seen) bool {
-	return s.OID == o.OID && s.Name == o.Name && s.Version == o.Version && slices.Equal(s.Values, o.Values)
+	return s.OID == o.OID && s.Name == o.Name && s.Version == o.Version && slices.Equal(s.Values, o.Values) && slices.Equal(s.Share, o.Share)
 }
 
 var rangeBounds = regexp.MustCompile(`^FOR VALUES FROM \('?(.*?)'?\) TO \('?(.*?)'?\)$`)
@@ -112,22 +122,25 @@ func valuesOf(r relation, relations []relation) chrono.Set {
 // comparison is how a table's relations differ from those that were last seen.
 type comparison struct {
 	now []seen
-	// vanished has the values of those that are no longer a part of it, and altered those in which rows may have changed unseen.
-	vanished, altered chrono.Set
+	// vanished are no longer a part of it.
+	vanished []seen
+	// altered has the values of those in which rows may have changed unseen.
+	altered chrono.Set
 }
 
-func compare(before []seen, relations []relation, columns string) (c comparison) {
-	values, matched := map[int64]chrono.Set{0: {chrono.Always}}, map[int64]bool{}
+func compare(before []seen, relations []relation, t *schema.Table, columns string) (c comparison) {
+	parents, matched := map[int64]seen{0: {Values: chrono.Set{chrono.Always}}}, map[int64]bool{}
 	for _, r := range relations {
 		if r.Stray {
 			continue
 		}
-		now := seen{OID: r.Oid, Name: r.Name, Version: r.Version, Values: values[r.Parent].Intersect(valuesOf(r, relations))}
+		parent := parents[r.Parent]
+		now := seen{r.Oid, r.Name, r.Version, parent.Values.Intersect(valuesOf(r, relations)), slices.Concat(parent.Share, shareOf(r, relations, t))}
 		if r.Parent == 0 {
 			now.Version += " " + columns
 		}
 		old, known := formerly(before, r)
-		if values[r.Oid], c.now, matched[old.OID] = now.Values, append(c.now, now), true; !known || old.Version != now.Version {
+		if parents[r.Oid], c.now, matched[old.OID] = now, append(c.now, now), true; !known || old.Version != now.Version {
 			c.altered = c.altered.Union(now.Values).Union(old.Values)
 		} else { // its triggers have seen what became of the time that it kept
 			c.altered = c.altered.Union(now.Values.Subtract(old.Values)).Union(old.Values.Subtract(now.Values))
@@ -135,7 +148,7 @@ func compare(before []seen, relations []relation, columns string) (c comparison)
 	}
 	for _, old := range before {
 		if !matched[old.OID] {
-			c.vanished = c.vanished.Union(old.Values)
+			c.vanished = append(c.vanished, old)
 		}
 	}
 	return c

@@ -141,7 +141,7 @@ func (s *scan) read(ctx context.Context, part slice) (frame.Stream, error) {
 	d := newDecoder(s.clock, s.parts, s.fields, part.rows+part.rows/4)
 	err := s.copy(ctx, d, fmt.Sprintf("SELECT %s FROM %s r WHERE %s AND %s%s LIMIT %d", d.selectList(), s.name, s.clock.within(part.times), s.among(entities), s.order, limit))
 	if err != nil {
-		return nil, err
+		return nil, s.explain(ctx, err, part.times, s.fields)
 	}
 	if len(d.Times) < limit {
 		f := d.Events().Select(s.region)

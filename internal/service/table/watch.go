@@ -49,6 +49,8 @@ const (
 	// maxResolved is the most new rows whose entities are looked up. More count as a change to all.
 	maxResolved = 500_000
 	maxSpans    = 64
+	// maxDeletedEntities is how many entities a clean-up by DELETE lists. More count as all.
+	maxDeletedEntities = 1000
 )
 
 // Take empties a table's log and compares its partitions. It hands any news to record, in the same transaction.
@@ -84,7 +86,7 @@ type watch struct {
 	source
 	state db.KalendsFollowed
 	news  News
-	// bare are new relations, which need triggers before anything is taken, and strays those that have left the table.
+	// bare are new relations, which need triggers before anything is taken, and strays those whose triggers have to go.
 	bare, strays []relation
 	// inserted is the time of new rows whose entities are not known, and rows their number.
 	inserted chrono.Set
@@ -109,8 +111,11 @@ func (w *watch) take(ctx context.Context, record func(*db.Queries, News) error) 
 	if err != nil || w.bare != nil {
 		return err
 	}
+	if err := w.recheck(ctx); err != nil {
+		return err
+	}
 	entries, err := w.q.DrainTableLog(ctx, id, drainBatch)
-	if err != nil || len(entries) == 0 && slices.EqualFunc(before, c.now, seen.equal) && w.state.Problem == "" {
+	if err != nil || len(entries) == 0 && slices.EqualFunc(before, c.now, seen.equal) && w.state.Problem == "" && w.state.Unreadable.Empty() {
 		return err
 	}
 	if err := w.judge(ctx, entries, c, slices.Concat(before, c.now)); err != nil {
@@ -134,6 +139,7 @@ func (w *watch) look(ctx context.Context, before []seen) (c comparison, err erro
 	}
 	relations, err := listRelations(ctx, w.q, found, a.ID, a.Table)
 	columns, unfit := found.fit(a)
+	w.strays = hindering(relations)
 	if err := cmp.Or(err, refuseRelations(relations), unfit); err != nil {
 		return c, err
 	}
@@ -148,7 +154,7 @@ func (w *watch) look(ctx context.Context, before []seen) (c comparison, err erro
 			w.bare = append(w.bare, r)
 		}
 	}
-	return compare(before, relations, fmt.Sprint(columns, w.clock.zone)), nil
+	return compare(before, relations, a.Table, fmt.Sprint(columns, w.clock.zone)), nil
 }
 
 // judge turns the log and the comparison into news.
@@ -157,18 +163,20 @@ func (w *watch) judge(ctx context.Context, entries []db.DrainTableLogRow, c comp
 	if err != nil {
 		return err
 	}
-	values := map[int64]chrono.Set{}
+	versions := map[int64][]seen{} // as each was, and as it is
 	for _, r := range relations {
-		values[r.OID] = values[r.OID].Union(r.Values)
+		if !slices.ContainsFunc(versions[r.OID], r.equal) {
+			versions[r.OID] = append(versions[r.OID], r)
+		}
 	}
 	var (
 		changed, gone []frame.Region
-		emptied       = []removal{{w.clock.instants(c.vanished), now.Horizon}}
+		emptied       = []removal{{c.vanished, now.Horizon}}
 		altered       = w.clock.instants(c.altered)
 		drained       int64
 	)
 	for _, e := range entries {
-		own, known := values[e.Relation]
+		own, known := versions[e.Relation]
 		if drained += e.Entries; !known {
 			continue
 		}
@@ -180,7 +188,7 @@ func (w *watch) judge(ctx context.Context, entries []db.DrainTableLogRow, c comp
 		case "I":
 			w.inserted, w.rows = w.inserted.Union(times), w.rows+e.RowCount
 		case "T":
-			emptied = append(emptied, removal{w.clock.instants(own), e.Horizon})
+			emptied = append(emptied, removal{own, e.Horizon})
 		case "E":
 			altered = chrono.Set{Valid}
 		case "D":
@@ -190,10 +198,18 @@ func (w *watch) judge(ctx context.Context, entries []db.DrainTableLogRow, c comp
 			changed = append(changed, region)
 		}
 	}
+	if deleted := frame.UnionOf(gone...); len(deleted.Entities) > maxDeletedEntities {
+		gone = []frame.Region{{Others: deleted.Times()}}
+	}
 	for _, r := range emptied {
-		times := r.times.Clip(w.state.Extent)
-		w.recount = w.recount || !r.times.Empty()
-		changed, gone = append(changed, frame.Region{Others: times}), append(gone, frame.Region{Others: times.Clip(chrono.Before(r.horizon))})
+		for _, partition := range r.relations {
+			times := w.clock.instants(partition.Values).Clip(w.state.Extent)
+			old, err := w.holders(ctx, partition.Share, times.Clip(chrono.Before(r.horizon)))
+			if err != nil {
+				return err
+			}
+			w.recount, changed, gone = true, append(changed, frame.Region{Others: times}), append(gone, old)
+		}
 	}
 	w.more, w.news = drained == drainBatch, News{frame.UnionOf(changed...), frame.UnionOf(gone...)}
 	if err := cmp.Or(w.rescan(ctx, altered, now.Horizon), w.resolve(ctx)); err != nil {
@@ -205,10 +221,10 @@ func (w *watch) judge(ctx context.Context, entries []db.DrainTableLogRow, c comp
 	return cmp.Or(err, w.register(ctx, w.news.Changed.Entities))
 }
 
-// removal is all rows in some time, and the horizon when they went.
+// removal is all rows of some relations, and the horizon when they went.
 type removal struct {
-	times   chrono.Set
-	horizon chrono.Time
+	relations []seen
+	horizon   chrono.Time
 }
 
 // keysOf returns the entities of an entry, or nil if it may concern any.

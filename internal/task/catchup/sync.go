@@ -87,6 +87,9 @@ func (s *Syncs) Sync(ctx context.Context, names []string, report func(SyncProgre
 	if err := y.drive(ctx, report); err != nil {
 		return err
 	}
+	if err := y.requireFollowed(ctx); err != nil {
+		return err
+	}
 	if err := y.tend(ctx); err != nil {
 		return err
 	}

@@ -2,10 +2,12 @@ package catchup
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kalends/kalends/internal/core/fault"
 	"github.com/kalends/kalends/internal/core/schema"
+	"github.com/kalends/kalends/internal/service/table"
 )
 
 // follow takes in what has happened to the tables that the rollups read. The readers of one that has a problem fail.
@@ -23,6 +25,23 @@ func (y *syncing) follow(ctx context.Context) error {
 			y.failed[a] = err
 		} else if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// requireFollowed fails the readers of a table that has got a problem meanwhile. Their changes then wait, and no longer count as due.
+func (y *syncing) requireFollowed(ctx context.Context) error {
+	for _, a := range y.backlog.Rollups {
+		source, follows := a.Rollup.FollowedSource()
+		if !follows || y.failed[a] != nil {
+			continue
+		}
+		state, err := y.store.Tables().State(ctx, source.Archive)
+		if err != nil {
+			return err
+		} else if state.Problem != "" {
+			y.failed[a] = &table.UnfitError{Archive: source.Archive.Name, Cause: errors.New(state.Problem)}
 		}
 	}
 	return nil

@@ -161,6 +161,10 @@ func (s *Service) addRollups(ctx context.Context, report *Report, maxLag time.Du
 	if err != nil {
 		return err
 	}
+	open, err := s.rollups.OpenFailures(ctx)
+	if err != nil {
+		return err
+	}
 	report.Rollups = make(map[int64]Rollup, len(progress))
 	for _, a := range report.Archives {
 		if a.Rollup == nil {
@@ -171,6 +175,9 @@ func (s *Service) addRollups(ctx context.Context, report *Report, maxLag time.Du
 		problem := Problem{Name: a.Name, State: a.Rollup.State}
 		problem.Cause, problem.Advice = own.judge(a.Name, a.Rollup.State, maxLag)
 		problem.overdue = a.Rollup.State == schema.Active && own.LastError == ""
+		if cause := open[a.ID]; cause != "" && problem.Cause == "" && a.Rollup.State == schema.Active {
+			problem.overdue, problem.Cause, problem.Advice = false, "cannot keep the open buckets of its SQL table current: "+cause, "It is tried again with each tick."
+		}
 		// A backfill that failed leaves its rollup active and on time.
 		if run, failed := failures[a.ID]; failed && (problem.Cause == "" || problem.overdue || len(report.Problems) < Listed) {
 			if err := s.addFailedCells(ctx, &problem, a, run); err != nil {

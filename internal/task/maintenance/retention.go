@@ -9,6 +9,7 @@ import (
 	"github.com/kalends/kalends/internal/core/job"
 	"github.com/kalends/kalends/internal/core/phrase"
 	"github.com/kalends/kalends/internal/core/schema"
+	"github.com/kalends/kalends/internal/plumbing/folder"
 	"github.com/kalends/kalends/internal/service/retention"
 )
 
@@ -74,3 +75,6 @@ func (s *Service) Restore(ctx context.Context, name string, span chrono.Span, pr
 func (s *Service) Erase(ctx context.Context, id int64, progress retention.Progress) error {
 	return s.runs.Exclusively(ctx, horizons, func(ctx context.Context) error { return s.retention.Erase(ctx, id, progress) })
 }
+
+// AdoptFolders lets a copy of a database change the files of cold storage and of datapoints.
+func (s *Service) AdoptFolders(ctx context.Context) error { return folder.Adopt(ctx, s.queries) }
