@@ -153,3 +153,17 @@ func FuzzSizeRoundTrips(f *testing.F) {
 		require.Equal(t, size, again)
 	})
 }
+
+func FuzzOffsetRoundTrips(f *testing.F) {
+	for _, seed := range []string{"6h", "-2h", "9mo", "3mo5d", "3 months 1h"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var offset, again bucket.Offset
+		if offset.UnmarshalText([]byte(text)) != nil || offset == again {
+			return
+		}
+		require.NoError(t, again.UnmarshalText([]byte(offset.String())))
+		require.Equal(t, offset, again)
+	})
+}

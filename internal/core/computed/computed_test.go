@@ -131,6 +131,7 @@ func FuzzCompile(f *testing.F) {
 	for expression := range results {
 		f.Add(expression, 1.5, -2.0)
 	}
+	f.Add("hour() >= 6 and weekday() < 5 ? sin(a) * seconds() : atan2(a, b)", 1.5, -2.0)
 	f.Fuzz(func(t *testing.T, expression string, a, b float64) {
 		columns, err := compile(expression)
 		if err != nil {

@@ -49,3 +49,20 @@ func TestLongValuesKeepTheirKeysApart(t *testing.T) {
 		}
 	}
 }
+
+func FuzzKeys(f *testing.F) {
+	f.Add("b=,", `\`, "(none)", `a=1,b\=\,=2`)
+	f.Add("endpoint", "", "/v1/a", "(empty)")
+	f.Fuzz(func(t *testing.T, name, first, second, anyKey string) {
+		for _, parts := range []Parts{{"a"}, {"a", name}} {
+			values := frame.Labels{"a": first}
+			if values[parts[len(parts)-1]] = second; len(name+first+second) > MaxLength/8 {
+				t.Skip("the values may be cut")
+			}
+			if key := parts.Key(values); !maps.Equal(parts.Values(key), values) {
+				t.Fatalf("%q gives the key %q, and that gives %q", values, key, parts.Values(key))
+			}
+			parts.Values(anyKey) // --entity may be anything
+		}
+	})
+}

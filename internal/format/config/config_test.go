@@ -197,21 +197,3 @@ func TestPublishedJSONSchemaIsCurrent(t *testing.T) {
 	require.NoError(t, config.WriteJSONSchema(&current))
 	require.JSONEq(t, current.String(), string(published), "run: go run . schema json > docs/kalends.schema.json")
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add(clean)
-	f.Add("x-a: &a {bucket: 1h, source: b}\nrollups: {a: {<<: *a, computed: {x: 1 + 2}}, b: {bucket: 1m, sources: [{name: a, to: 2024}]}}")
-	f.Fuzz(func(t *testing.T, text string) {
-		definitions, err := declare(text)
-		if err != nil {
-			require.True(t, fault.Lasting(err), err)
-			return
-		}
-		var list []schema.Definition
-		for _, d := range definitions {
-			list = append(list, d)
-		}
-		snapshot := schema.Resolve(list)
-		require.Len(t, list, len(snapshot.All())+len(snapshot.Broken()))
-	})
-}

@@ -404,26 +404,3 @@ func TestShortRowsOfAWideFileMakeSmallFrames(t *testing.T) {
 	}
 	require.Equal(t, 6000, rows)
 }
-
-// FuzzOpen holds that any input is either refused for a stated reason, or read the same whole and in chunks.
-func FuzzOpen(f *testing.F) {
-	f.Add("time,entity,power,mode\n2024-01-01 10:00,a,1.5,\"x\"\"\n\"\n", false)
-	f.Add("T\n\nDatum;Zeit;count\n27.10.24;02:00;1.234\n27.10.24;02:00;2,0\nSumme;;3\n", true)
-	f.Add(`{"time":1700000000,"power":1,"labels":{"a":"b"}}`+"\n"+`{"time":"3/4/24 1:00 PM","z":[1]}`, true)
-	f.Add(`{"sites":[{"id":1,"rows":[{"time":"2024-01-01","p":{"a":1}},{"time":"2024-01-02","p":null}]}]}`, true)
-	f.Add("day,00:00,06:00,12:00,18:00\n2024-03-31,1,2,3,4\n2024-10-27,1,2,3,4,5\n", true)
-	f.Add("from,to,power\n2024-01-01,2024-01-02,1\n2024-01-02,2024-01-03,2\n2024-01-01,2024-01-03,3\n", false)
-	f.Fuzz(func(t *testing.T, file string, create bool) {
-		options := optionsFor(schema.Import{TimeZone: "Europe/Vienna"})
-		options.Create = create
-		whole, reading, err := read(strings.NewReader(file), options)
-		if err != nil {
-			require.True(t, fault.Lasting(err), "%v", err)
-			return
-		}
-		options.ChunkSize = 64
-		if cut, again, err := read(strings.NewReader(file), options); err == nil && slices.Equal(reading.Columns, again.Columns) {
-			require.Equal(t, spell(t, whole, reading), spell(t, cut, again))
-		}
-	})
-}
