@@ -54,12 +54,12 @@ func FuzzDocument(f *testing.F) {
 		`{"a":{"b":[{"time":1700000000,"power":1e3}]},"c":[{"time":"2024-01-01","mode":"\u00e9\n"}],"d":[[1],{}]}`: "a.b",
 		`[{"time":"2024-01-01T00:00:00Z","power":"1.5","labels":{"site":"x"}}]`:                                    "",
 	} {
-		requireRead(f, file, table.Part{Rows: rows})
+		requireRead(f, file, table.Part{Path: rows})
 		f.Add(file, rows, true)
 	}
 	f.Add(`{"series":{"2024-01-01":1,"2024-01-02":2},"time":["2024-01-01"],"power":[1]}`, "", false)
 	f.Fuzz(func(t *testing.T, file, rows string, create bool) {
-		readsOrRefuses(t, file, table.Part{Rows: rows}, create)
+		readsOrRefuses(t, file, table.Part{Path: rows}, create)
 	})
 }
 
