@@ -91,7 +91,9 @@ func TestAForeignPartitionTakesWritesAndIsAProblem(t *testing.T) {
 		CREATE FOREIGN TABLE far PARTITION OF usage FOR VALUES IN (9) SERVER itself OPTIONS (table_name 'elsewhere')`, own.Host, own.Port, own.Database, own.User, own.Password))
 	require.NoError(t, err)
 	require.Contains(t, o.fail(1, "sync"), "public.far is a foreign table")
-	testkit.Eventually(t, "the parent's triggers to go", func() bool { return o.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'usage'::regclass") == "0" })
+	testkit.Eventually(t, "the parent's triggers to go", func() bool {
+		return o.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'usage'::regclass") == "0"
+	})
 	o.write("INSERT INTO usage VALUES (now() - interval '1 day', 9, 2), (now() - interval '1 day', 1, 4)")
 	require.Contains(t, o.fail(1, "status", "--check"), "foreign table")
 

@@ -80,17 +80,18 @@ func FuzzZip(f *testing.F) {
 // FuzzWorkbook varies the XML of each part, for the same reason.
 func FuzzWorkbook(f *testing.F) {
 	const (
-		book   = `<workbook xmlns:r="r"><workbookPr date1904="0"/><sheets><sheet name="s" sheetId="1" r:id="a"/></sheets></workbook>`
-		texts  = `<sst><si><t>time</t></si><si><r><t>po</t></r><r><t>wer</t></r><rPh><t>x</t></rPh></si><si><t>a_x000D_</t></si></sst>`
-		styles = `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-407]d\.m\.yyyy h:mm"/><numFmt numFmtId="165" formatCode="00000"/></numFmts>` +
+		main   = `xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"`
+		book   = `<workbook ` + main + ` xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><workbookPr date1904="0"/><sheets><sheet name="s" sheetId="1" r:id="a"/></sheets></workbook>`
+		texts  = `<sst ` + main + `><si><t>time</t></si><si><r><t>po</t></r><r><t>wer</t></r><rPh><t>x</t></rPh></si><si><t>a_x000D_</t></si></sst>`
+		styles = `<styleSheet ` + main + `><numFmts><numFmt numFmtId="164" formatCode="[$-407]d\.m\.yyyy h:mm"/><numFmt numFmtId="165" formatCode="00000"/></numFmts>` +
 			`<cellXfs><xf numFmtId="0"/><xf numFmtId="164"/><xf numFmtId="165"/><xf numFmtId="14"/></cellXfs></styleSheet>`
 		header = `<row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" t="s"><v>1</v></c><c r="C1" t="inlineStr"><is><t>mode</t></is></c></row>`
 	)
 	pack := func(t testing.TB, book, texts, styles, rows string) string {
 		const kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
-		return zipped(t, "xl/workbook.xml", book, "xl/sharedStrings.xml", texts, "xl/styles.xml", styles, "xl/worksheets/sheet1.xml", "<worksheet><sheetData>"+rows+"</sheetData></worksheet>",
-			"_rels/.rels", `<Relationships><Relationship Id="a" Type="`+kinds+`officeDocument" Target="xl/workbook.xml"/></Relationships>`,
-			"xl/_rels/workbook.xml.rels", `<Relationships><Relationship Id="a" Type="`+kinds+`worksheet" Target="worksheets/sheet1.xml"/>`+
+		return zipped(t, "xl/workbook.xml", book, "xl/sharedStrings.xml", texts, "xl/styles.xml", styles, "xl/worksheets/sheet1.xml", "<worksheet "+main+"><sheetData>"+rows+"</sheetData></worksheet>",
+			"[Content_Types].xml", `<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types"/>`, "_rels/.rels", `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="a" Type="`+kinds+`officeDocument" Target="xl/workbook.xml"/></Relationships>`,
+			"xl/_rels/workbook.xml.rels", `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="a" Type="`+kinds+`worksheet" Target="worksheets/sheet1.xml"/>`+
 				`<Relationship Id="b" Type="`+kinds+`sharedStrings" Target="sharedStrings.xml"/><Relationship Id="c" Type="`+kinds+`styles" Target="styles.xml"/></Relationships>`)
 	}
 	for _, rows := range []string{
