@@ -51,7 +51,7 @@ rollups:
 	b.awaitText("#recent", "would delete 72 rows")
 	b.awaitCount("[aria-busy]", 0)
 	require.Len(t, k.runsFrom("retention", journal.ByWeb), 1)
-	b.run(`!document.querySelector("#recent").textContent.includes("written")`)
+	b.run(`!document.querySelector("#recent").textContent.match(/written|is behind/)`)
 
 	k.run("job", "run", "retention")
 	b.open("/pipelines/taps_hourly?at=2023-10-27")
@@ -137,6 +137,8 @@ func TestBrowserLeadsToAFirstRollup(t *testing.T) {
 	b.click("[name=q]")
 	b.press("COMPACT")
 	b.awaitCount("tr[data-key]", 1)
+	b.open("/?q=aggregation") // which has no schedule
+	b.awaitText("#jobs", "history.aggregation")
 	b.open("/pipelines/aggregation")
 	b.awaitText("h1", "history.aggregation")
 	b.open("/nope")
@@ -168,7 +170,7 @@ func TestBrowserFitsAPhone(t *testing.T) {
 	b.awaitText("#notices", "to stop")
 	release()
 
-	for _, path := range []string{"/", "/runs", "/runs?pipeline=" + rollup, "/archives/" + archive, "/pipelines/" + rollup, "/pipelines/" + rollup + "/start", "/" + rollup} {
+	for _, path := range []string{"/", "/runs", "/runs?pipeline=" + rollup, "/archives/" + archive, "/archives/" + archive + "/jumps", "/pipelines/" + rollup, "/pipelines/" + rollup + "/start", "/" + rollup} {
 		b.open(path)
 		b.awaitCount("[aria-busy=true]", 0)
 		b.run(fmt.Sprintf("document.documentElement.scrollWidth === %d", phoneWidth))

@@ -19,11 +19,13 @@ const (
 	chartRows = "#chart .same tbody"
 )
 
-// choose picks from one of the chart's menus, by keyboard.
+// choose picks from one of the chart's menus. It does not type, since a menu forgets the letters before a pause.
 func (b *browser) choose(menu, value string) {
 	b.t.Helper()
-	b.run(fmt.Sprintf(`(e => { e.focus(); return [...e.options].some(o => o.value === %q) })(document.querySelector("#chart [name=%s]"))`, value, menu))
-	b.press(value)
+	b.run(fmt.Sprintf(`(e => {
+		e.value = [...e.options].find(o => o.value === %q).value;
+		return e.dispatchEvent(new Event("change", {bubbles: true}));
+	})(document.querySelector("#chart [name=%s]"))`, value, menu))
 	b.run(fmt.Sprintf(`new URLSearchParams(location.search).get(%q) === %q`, menu, value))
 	b.awaitChart()
 }
@@ -114,6 +116,12 @@ rollups:
 	b.click(plot)
 	b.press("-")
 	b.awaitCount("#chart .none[hidden]", 1)
+
+	b.open("/archives/meters?column=energy&from=2023-10-29+02:30:15+%2B01:00&time_zone=Europe/Vienna")
+	b.awaitChart()
+	b.awaitFit()
+	b.becomePhone()
+	b.awaitFit()
 }
 
 func TestBrowserFindsAndGroupsEntities(t *testing.T) {
@@ -145,11 +153,14 @@ func TestBrowserFindsAndGroupsEntities(t *testing.T) {
 	b.press("host9" + kb.Enter)
 	b.awaitShown("#chart .popup", "at most 8 lines")
 	b.awaitText(chips, "host42")
+	b.awaitFit()
 	b.click(chips + "[value=host3]")
 	b.awaitCount(chips, 1)
 
 	b.click("#paging [data-key=next]")
 	b.awaitText("#entities dt", "host21")
+	b.click("#paging [data-key=previous]")
+	b.awaitText("#paging :focus", "Page 1") // the link has gone
 	b.click("#entities [name=q]")
 	b.press("city=gr")
 	b.awaitCount("#entities dt", 1)
@@ -170,7 +181,7 @@ func TestBrowserFindsAndGroupsEntities(t *testing.T) {
 	b.open("/archives/hosts?last=1d&function=sum&bucket=year&view=table")
 	b.awaitChart()
 	write(time.Now().Add(time.Minute), 1, 1000)
-	b.run(`document.dispatchEvent(new Event("visibilitychange")), true`)
+	b.refresh()
 	b.run(`/100[01]so far/.test(document.querySelector("#chart .same").textContent)`)
 	b.awaitCount("#chart [data-line='0'] circle.open", 1)
 }

@@ -63,6 +63,12 @@ func (b *browser) open(path string) {
 	b.do(chromedp.Navigate(b.url + path))
 }
 
+// refresh has the page fetch itself now, as it does on coming into view.
+func (b *browser) refresh() {
+	b.t.Helper()
+	b.run(`document.dispatchEvent(new Event("visibilitychange")), true`)
+}
+
 // awaitValue waits until a script gives what a test wants. It may throw until then.
 func awaitValue[T any](b *browser, script string, wanted func(T) bool) T {
 	b.t.Helper()
@@ -101,6 +107,21 @@ func (b *browser) text(selector string) string {
 func (b *browser) awaitCount(selector string, n int) {
 	b.t.Helper()
 	awaitValue(b, fmt.Sprintf("document.querySelectorAll(%q).length", selector), func(found int) bool { return found == n })
+}
+
+// awaitFit waits until the page is no wider than the window, and no field or name on it is cut off.
+func (b *browser) awaitFit() {
+	b.t.Helper()
+	awaitValue(b, `(() => {
+		const pen = document.createElement("canvas").getContext("2d");
+		const fits = (e) => {
+			const style = getComputedStyle(e);
+			pen.font = style.font;
+			const hint = e.value ? 0 : pen.measureText(e.placeholder ?? "").width + parseFloat(style.paddingLeft) + parseFloat(style.paddingRight);
+			return Math.max(hint, e.scrollWidth) <= e.clientWidth;
+		};
+		return [...document.querySelectorAll("html, .controls input:not([type=hidden]), .chips [name=only], .lane > span")].filter(e => !fits(e)).map(e => e.name || e.nodeName);
+	})()`, func(cut []string) bool { return len(cut) == 0 })
 }
 
 // spot is a place in the window.

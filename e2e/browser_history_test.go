@@ -57,7 +57,9 @@ snapshots: {creation_rate: {year: 2099}}
 	b.awaitText("#moment [data-key=ports]", ports)
 	b.awaitText("#moment [data-key=traffic]", "123456789")
 	b.awaitText("#moment [data-key=os]", "not known")
-	b.run(`document.querySelector("[name=at]").scrollWidth <= document.querySelector("[name=at]").clientWidth`)
+	b.awaitFit()
+	b.becomePhone()
+	b.awaitFit()
 
 	b.open("/history/host/entity?id=host10&from=2024-05-01T17:15&to=2024-05-01T17:15")
 	b.awaitText("#moment [data-key=ports]", ports)

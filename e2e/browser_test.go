@@ -83,6 +83,7 @@ func TestBrowserPicksLaunchesAndFollowsABackfill(t *testing.T) {
 	b.awaitText("#notices", "to stop")
 	release()
 	b.awaitText("#recent .badge", "cancelled")
+	b.awaitCount("#recent:focus", 1) // in place of the button that has gone
 	b.run("window.notReloaded")
 }
 

@@ -6,7 +6,9 @@ import (
 	"strconv"
 
 	"github.com/kalends/kalends/internal/core/schema"
+	"github.com/kalends/kalends/internal/task/detail"
 	"github.com/kalends/kalends/internal/task/directory"
+	"github.com/kalends/kalends/internal/task/status"
 )
 
 const archiveEntities = 20
@@ -32,14 +34,35 @@ type archiveData struct {
 	storedData
 	Listing directory.Listing
 	Paging  paging
+	// Followed is nil but for an archive that follows a table.
+	Followed *followed
 }
+
+// followed is a table, and how far kalends is with it.
+type followed struct {
+	*status.TableStatus
+	detail.Table
+	Problem bool
+}
+
+// Readable is false while a table cannot be followed. Nothing is then known of its rows.
+func (v archiveData) Readable() bool { return v.Followed == nil || !v.Followed.Problem }
 
 func (p *Pages) archive(ctx context.Context, r *http.Request) (_ page, err error) {
 	view := archiveData{Paging: pagingOf(r)}
 	if view.storedData, err = p.stored(ctx, schema.ArchiveKind, r.PathValue("name")); err != nil {
 		return page{}, err
 	}
-	view.Listing, err = p.directory.List(ctx, view.Name, view.Paging.search(archiveEntities))
-	view.Paging.More = view.Listing.More
+	if view.Status.Table != nil {
+		// An archive that follows a table has no other kind of problem.
+		view.Followed = &followed{TableStatus: view.Status.Table, Problem: len(view.Alerts.Problems) > 0}
+		if view.Followed.Table, err = p.details.Table(ctx, view.archive); err != nil {
+			return page{}, err
+		}
+	}
+	if view.Readable() {
+		view.Listing, err = p.directory.List(ctx, view.Name, view.Paging.search(archiveEntities))
+		view.Paging.More = view.Listing.More
+	}
 	return page{template: "archive.html", Title: view.Name, Section: overviewSection, Refresh: idleRefresh, View: view}, err
 }

@@ -26,6 +26,8 @@ func functions(clock chrono.Clock) template.FuncMap {
 		"count64": phrase.Count[int64],
 		"bytes":   phrase.Bytes,
 		"moment":  phrase.Moment,
+		"wall":    func(t time.Time) string { return phrase.Moment(&t) },
+		"reading": humanize.Commaf,
 		"roughly": phrase.Roughly,
 		"utc":     func(t chrono.Time) *time.Time { return new(t.UTC().Truncate(time.Second)) },
 		"ago":     func(t *time.Time) string { return ago(clock().UTC().Sub(*t)) },

@@ -45,6 +45,11 @@ func (p *Pages) overview(ctx context.Context, r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	if search != "" { // also finds those that have no schedule
+		if overview.Jobs, err = p.health.Jobs(ctx); err != nil {
+			return page{}, err
+		}
+	}
 	overview.Jobs = slices.DeleteFunc(overview.Jobs, func(j health.Job) bool {
 		return !strings.Contains(string(j.Pipeline), strings.ToLower(strings.TrimSpace(search)))
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/kalends/kalends/internal/core/schema"
 	"github.com/kalends/kalends/internal/service/calendar"
 	"github.com/kalends/kalends/internal/task/control"
+	"github.com/kalends/kalends/internal/task/detail"
 	"github.com/kalends/kalends/internal/task/health"
 	"github.com/kalends/kalends/internal/task/status"
 )
@@ -24,9 +25,16 @@ type storedData struct {
 	Definition status.Definition
 	Alerts     alerts
 	MayWrite   bool
+	// Jumps is the path of its counters' steps, if it may have any.
+	Jumps   string
+	archive *schema.Archive
 }
 
 func (p *Pages) stored(ctx context.Context, kind schema.Kind, name string) (storedData, error) {
+	a, err := p.catalog.OfKind(ctx, kind, name)
+	if err != nil {
+		return storedData{}, err
+	}
 	definition, err := p.definitions.Describe(ctx, kind, name)
 	if err != nil {
 		return storedData{}, err
@@ -35,7 +43,7 @@ func (p *Pages) stored(ctx context.Context, kind schema.Kind, name string) (stor
 	if err != nil {
 		return storedData{}, err
 	}
-	return storedData{name, status.Archives[0], definition, alertsOf(ctx, status), mayWrite(ctx)}, nil
+	return storedData{name, status.Archives[0], definition, alertsOf(ctx, status), mayWrite(ctx), jumpsPath(a), a}, nil
 }
 
 // shownAt is the key that the address names, or else the month of the newest row, which may be years ago.
@@ -85,6 +93,7 @@ func (a activity) refresh() time.Duration { return refreshFor(a.Live, a.Recent) 
 type rollupData struct {
 	storedData
 	activity
+	Detail detail.Rollup
 }
 
 // MayBackfill reports whether to offer a backfill.
@@ -125,11 +134,15 @@ func (p *Pages) pipeline(ctx context.Context, r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	details, err := p.details.Rollups(ctx, stored.archive)
+	if err != nil {
+		return page{}, err
+	}
 	activity, err := p.activity(ctx, name, stored.shownAt(r), calendar.Coverage, recentRuns)
 	if r.FormValue("at") == "" {
 		activity.Calendar.Opened = nil // a month is a cell of a monthly rollup, but nobody asked for it
 	}
-	return page{template: "rollup.html", Title: name, Section: overviewSection, Refresh: activity.refresh(), View: rollupData{stored, activity}}, err
+	return page{template: "rollup.html", Title: name, Section: overviewSection, Refresh: activity.refresh(), View: rollupData{stored, activity, details[0]}}, err
 }
 
 func (p *Pages) job(ctx context.Context, name, at string) (page, error) {

@@ -22,8 +22,11 @@ import (
 	"github.com/kalends/kalends/internal/service/calendar"
 	"github.com/kalends/kalends/internal/service/catalog"
 	"github.com/kalends/kalends/internal/service/history"
+	"github.com/kalends/kalends/internal/service/query"
 	"github.com/kalends/kalends/internal/task/control"
+	"github.com/kalends/kalends/internal/task/detail"
 	"github.com/kalends/kalends/internal/task/directory"
+	"github.com/kalends/kalends/internal/task/health"
 	"github.com/kalends/kalends/internal/task/status"
 )
 
@@ -49,6 +52,9 @@ type Pages struct {
 	overviews   *status.Overviews
 	statuses    *status.Statuses
 	definitions *status.Definitions
+	details     *detail.Details
+	health      *health.Service
+	queries     *query.Service
 	calendars   *calendar.Calendar
 	runs        *control.Runs
 	directory   *directory.Directory
@@ -61,9 +67,10 @@ type Pages struct {
 // New returns the pages.
 func New(
 	catalog *catalog.Catalog, pulse *control.Pulse, overviews *status.Overviews, statuses *status.Statuses, definitions *status.Definitions,
+	details *detail.Details, health *health.Service, queries *query.Service,
 	calendars *calendar.Calendar, runs *control.Runs, directory *directory.Directory, entities *history.Service, clock chrono.Clock, log *slog.Logger,
 ) (*Pages, error) {
-	p := &Pages{catalog, pulse, overviews, statuses, definitions, calendars, runs, directory, entities, clock, log, map[string]*template.Template{}}
+	p := &Pages{catalog, pulse, overviews, statuses, definitions, details, health, queries, calendars, runs, directory, entities, clock, log, map[string]*template.Template{}}
 	files, err := fs.Glob(templates, "templates/*.html")
 	if err != nil {
 		return nil, err
@@ -82,6 +89,7 @@ func New(
 func Mount(r *api.Router, p *Pages) {
 	r.Home, r.Lost = p.handle(p.overview), p.handle(lost)
 	r.Handle("GET /archives/{name}", p.handle(p.archive))
+	r.Handle("GET /archives/{name}/jumps", p.handle(p.jumps))
 	r.Handle("GET /pipelines/{name}", p.handle(p.pipeline))
 	r.Handle("GET /pipelines/{name}/start", p.handle(p.start))
 	r.Handle("GET /runs", p.handle(p.allRuns))

@@ -14,6 +14,7 @@ import (
 	"github.com/kalends/kalends/internal/task/catchup"
 	"github.com/kalends/kalends/internal/task/chart"
 	"github.com/kalends/kalends/internal/task/control"
+	"github.com/kalends/kalends/internal/task/detail"
 	"github.com/kalends/kalends/internal/task/directory"
 	"github.com/kalends/kalends/internal/task/health"
 	"github.com/kalends/kalends/internal/task/intake"
@@ -60,6 +61,7 @@ var routes = fx.Options(
 		control.NewBackfills,
 		control.NewPulse,
 		status.NewOverviews,
+		detail.New,
 		directory.New,
 		chart.NewCharts,
 		web.New,

@@ -80,6 +80,11 @@ func (q *question) findColumn() (err error) {
 		return fault.Invalid.Errorf("%s %q has no numbers to draw", a.Kind(), a.Name)
 	}
 	at := slices.IndexFunc(all, func(f frame.Field) bool { return f.Name == q.Column || q.Column == "" && f.Type != frame.Text })
+	if q.Column == "" && a.Table != nil { // a table's first number is usually its key
+		if read := slices.IndexFunc(all, func(f frame.Field) bool { return f.Type != frame.Text && rolledUp(a, f) }); read >= 0 {
+			at = read
+		}
+	}
 	if at < 0 && q.Column != "" {
 		return fault.Invalid.Errorf("%s %q has no column %.80q to draw. Choose another", a.Kind(), a.Name, q.Column)
 	}
@@ -92,6 +97,10 @@ func (q *question) findColumn() (err error) {
 		return fault.Invalid.Errorf("%s belongs to one entity, so it cannot be combined across a group. Choose another function", q.function)
 	}
 	return err
+}
+
+func rolledUp(a *schema.Archive, column frame.Field) bool {
+	return slices.ContainsFunc(a.Dependents, func(reader *schema.Archive) bool { return len(kept(reader, column)) > 0 })
 }
 
 func (q *question) findBucket() (err error) {

@@ -2,16 +2,20 @@
 // Success is told by data-done, or by the function in replies that data-reply names.
 
 import { call } from "./api.js";
-import { html, on, prose, say } from "./dom.js";
+import { focusFirst, html, on, prose, say } from "./dom.js";
 import { refreshAfterAction } from "./live.js";
 
 const noticeTime = 6000;
 
 // notify shows a message for a while, or if it needs reading, until it is closed.
 export function notify(text, { failure = false, stays = failure } = {}) {
+  const came = document.activeElement;
   const close = html("button", { class: "link", "aria-label": "Close" }, "✕");
   const notice = html("div", failure ? { role: "alert" } : {}, html("p", {}, ...prose(text)), close);
-  close.onclick = () => notice.remove();
+  close.onclick = () => {
+    if (document.activeElement === close) focusFirst(came, document.querySelector("h1"));
+    notice.remove();
+  };
   document.getElementById("notices").replaceChildren(notice);
   if (!stays) setTimeout(close.onclick, noticeTime);
 }

@@ -31,6 +31,24 @@ export function on(root, type, selector, handle) {
   });
 }
 
+// focusFirst gives the focus to the first of some elements that can be seen, even if it is no control.
+export function focusFirst(...elements) {
+  const heir = elements.find((element) => element?.offsetHeight);
+  if (heir && !heir.matches("a[href], button, input, select, [tabindex]")) {
+    heir.tabIndex = -1;
+    heir.addEventListener("blur", () => heir.removeAttribute("tabindex"), { once: true });
+  }
+  heir?.focus({ preventScroll: true });
+}
+
+// keepingFocus makes a change. If that removes what has the focus, the nearest thing that is left gets it.
+export function keepingFocus(change) {
+  const near = [];
+  for (let at = document.activeElement; at; at = at.parentElement) near.push(at, at.nextElementSibling, at.previousElementSibling);
+  change();
+  if (!near[0]?.isConnected) focusFirst(...near);
+}
+
 const setByScripts = ["tabindex", "aria-busy", "open"];
 const keyOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key || ""}`;
 

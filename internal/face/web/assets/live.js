@@ -1,7 +1,7 @@
 // Keeps the page current, and follows links within it, by fetching it again and changing what differs.
 
 import { latest } from "./api.js";
-import { morph, on } from "./dom.js";
+import { keepingFocus, morph, on } from "./dom.js";
 import { watchPulse } from "./pulse.js";
 
 const main = document.querySelector("main");
@@ -27,7 +27,7 @@ export const refresh = latest(async (signal) => {
     }
     document.title = page.title;
     morph(document.querySelector(".top"), page.querySelector(".top"));
-    morph(main, page.querySelector("main"));
+    keepingFocus(() => morph(main, page.querySelector("main")));
     sayStale();
     main.dispatchEvent(new Event("update"));
     schedule(Date.now() < hurry.until ? hurry.every : Number(main.dataset.refresh));
