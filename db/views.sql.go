@@ -55,7 +55,7 @@ func (q *Queries) GrantReading(ctx context.Context, role string) error {
 const listViews = `-- name: ListViews :many
 SELECT name, columns,
     (CASE WHEN to_regprocedure(format('rollups.%I(timestamptz, timestamptz, text)', name)) IS NULL THEN '' ELSE signature END)::text AS signature
-FROM kalends.views
+FROM kalends.views WHERE $1::text[] IS NULL OR name = ANY ($1::text[])
 `
 
 type ListViewsRow struct {
@@ -65,8 +65,8 @@ type ListViewsRow struct {
 }
 
 // One that was dropped by hand has no signature, so it is made again.
-func (q *Queries) ListViews(ctx context.Context) ([]ListViewsRow, error) {
-	rows, err := q.db.Query(ctx, listViews)
+func (q *Queries) ListViews(ctx context.Context, names []string) ([]ListViewsRow, error) {
+	rows, err := q.db.Query(ctx, listViews, names)
 	if err != nil {
 		return nil, err
 	}

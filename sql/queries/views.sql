@@ -2,7 +2,7 @@
 -- One that was dropped by hand has no signature, so it is made again.
 SELECT name, columns,
     (CASE WHEN to_regprocedure(format('rollups.%I(timestamptz, timestamptz, text)', name)) IS NULL THEN '' ELSE signature END)::text AS signature
-FROM kalends.views;
+FROM kalends.views WHERE @names::text[] IS NULL OR name = ANY (@names::text[]);
 
 -- name: DefineView :exec
 SELECT kalends.define_view(@name, @view_query, @function_query, @afresh, @columns, @signature);

@@ -175,16 +175,9 @@ func (tx *Tx) apply(ctx context.Context, cfg *config.Config, report *Report) err
 			steps, definitions = append(steps, s), append(definitions, s.Definition)
 		}
 	}
-	definitions = tx.inherit(definitions)
-	if err := tx.check(definitions); err != nil {
-		return placed(err, declarations)
-	}
-	if err := tx.save(ctx, definitions...); err != nil {
-		return placed(err, declarations)
-	}
-	written, err := tx.lock(ctx, definitions...)
+	written, err := tx.saveChecked(ctx, definitions)
 	if err != nil {
-		return err
+		return placed(err, declarations)
 	}
 	var names []string
 	for _, s := range steps {
@@ -246,29 +239,29 @@ func (tx *Tx) compare(d config.Declaration, report *Report) (s step, err error) 
 	case d.State != present && d.State != schema.Created:
 		s.state = d.State
 	}
+	if s.old.Rollup == nil || s.Rollup.State == schema.Created {
+		return s, nil
+	}
+	if sameAggregations(s.Rollup.Aggregations, s.old.Rollup.Aggregations) {
+		s.Rollup.Aggregations = s.old.Rollup.Aggregations // their order is no change
+	}
 	return s, s.keepBoundaries()
 }
 
 // keepBoundaries refuses an offset in months for a rollup that has stored the same text as a number of days.
 func (s *step) keepBoundaries() error {
-	if s.old.Rollup == nil || s.Rollup.State == schema.Created {
-		return nil
-	}
 	if old, now := s.old.Rollup.Offset, s.Rollup.Offset; now.Months != 0 && now.Fixed() == old {
 		return fault.Conflict.Errorf("%s: rollup %q: an offset of %s used to mean %s, and now counts calendar months. Nothing was applied. "+
 			"To keep this rollup and its boundaries, write offset: %[4]s. For the new meaning, apply it under a new name", s.At.Place(), s.Name, now, old)
-	}
-	if sameAggregations(s.Rollup.Aggregations, s.old.Rollup.Aggregations) {
-		s.Rollup.Aggregations = s.old.Rollup.Aggregations // their order is no change
 	}
 	return nil
 }
 
 // check applies schema's rules to definitions, and to their sources and dependents, which they may affect.
-func (tx *Tx) check(definitions []schema.Definition) error {
+func (tx *Tx) check(definitions []schema.Definition) (*schema.Snapshot, error) {
 	next, err := tx.resolve(definitions)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	checked := map[*schema.Archive]bool{}
 	for _, d := range definitions {
@@ -285,11 +278,11 @@ func (tx *Tx) check(definitions []schema.Definition) error {
 			}
 			checked[a] = true
 			if err := a.Check(tx.now); err != nil {
-				return definitionError{err, a.Name}
+				return nil, definitionError{err, a.Name}
 			}
 		}
 	}
-	return nil
+	return next, nil
 }
 
 func (tx *Tx) moveState(ctx context.Context, s step) error {

@@ -113,6 +113,7 @@ func TestAnOffsetThatWasStoredAsDaysKeepsItsBoundaries(t *testing.T) {
 }
 
 func TestARunningRollupThatHoldsNothingChangesWithNoConsent(t *testing.T) {
+	require.NoError(t, newFixture(t, meters).applying(strings.Replace(meters, "bucket: day", "bucket: day, retention: 3y", 1))())
 	f := newFixture(t, meters)
 	for _, c := range []struct{ old, changed, difference string }{
 		{"[increase]", "[increase, last]", "~ aggregations.energy: increase → increase, last"},

@@ -174,3 +174,12 @@ func (c *Catalog) OfKind(ctx context.Context, kind schema.Kind, name string) (*s
 	}
 	return a, err
 }
+
+// locked returns the definitions to a transaction that has locked them: from the cache, if no schema write has come since.
+func (c *Catalog) locked(ctx context.Context, q *db.Queries) (*schema.Snapshot, error) {
+	version, err := q.GetSchemaVersion(ctx, counter.Global)
+	if cache := c.cache.Load(); err == nil && cache != nil && cache.version == counter.Version(version) && cache.epoch == c.epoch.Load() {
+		return cache.snapshot, nil
+	}
+	return load(ctx, q)
+}

@@ -46,9 +46,11 @@ func (c *Catalog) Ensure(ctx context.Context, wanted ...Wanted) (*schema.Snapsho
 	}
 	// A few archives get their views before the write is acknowledged. A crowd, or a view in use, is left to Run.
 	if len(wanted) <= viewBatch {
-		c.warn(ctx, "some SQL views are out of date", c.syncViewBatch(ctx, func(name string) bool {
-			return slices.ContainsFunc(wanted, func(w Wanted) bool { return w.Name == name })
-		}))
+		var names []string
+		for _, w := range wanted {
+			names = append(names, w.Name)
+		}
+		c.warn(ctx, "some SQL views are out of date", c.syncViewBatch(ctx, names))
 	}
 	snapshot, err := c.Snapshot(ctx)
 	if err == nil && slices.ContainsFunc(wanted, func(w Wanted) bool { return snapshot.ByName(w.Name) == nil }) {

@@ -70,7 +70,7 @@ func (tx *Tx) storePolicies(ctx context.Context, policies config.Policies) (poli
 			return nil, err
 		}
 		trial := Tx{now: tx.now, snapshot: schema.Resolve(nil)}
-		if err := trial.check(definitionsOf(specimen)); err != nil {
+		if _, err := trial.check(definitionsOf(specimen)); err != nil {
 			return nil, placed(err, specimen)
 		}
 		texts[i] = p.String()
@@ -150,10 +150,7 @@ func (tx *Tx) create(ctx context.Context, definitions []schema.Definition) error
 	if len(definitions) == 0 {
 		return nil
 	}
-	if err := tx.check(definitions); err != nil {
-		return err
-	}
-	if err := tx.save(ctx, definitions...); err != nil {
+	if _, err := tx.saveChecked(ctx, definitions); err != nil {
 		return err
 	}
 	for _, d := range definitions {

@@ -141,16 +141,31 @@ func (tx *Tx) resolve(definitions []schema.Definition) (*schema.Snapshot, error)
 	return next, nil
 }
 
-// save stores definitions, and the columns and entity type of every rollup where they are not as derived.
+// save stores definitions that kalends itself has changed.
 func (tx *Tx) save(ctx context.Context, definitions ...schema.Definition) error {
 	definitions = tx.inherit(definitions)
 	next, err := tx.resolve(definitions)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = tx.store(ctx, next, definitions)
 	}
+	return err
+}
+
+// saveChecked is save for those that a user wrote, which have more rules. It reports, by id, which had ever been written to.
+func (tx *Tx) saveChecked(ctx context.Context, definitions []schema.Definition) (written map[int64]bool, err error) {
+	definitions = tx.inherit(definitions)
+	next, err := tx.check(definitions)
+	if err != nil {
+		return nil, err
+	}
+	return tx.store(ctx, next, definitions)
+}
+
+// store writes definitions, and the columns and entity type of every rollup where they are not as derived.
+func (tx *Tx) store(ctx context.Context, next *schema.Snapshot, definitions []schema.Definition) (written map[int64]bool, err error) {
 	changes, err := tx.redefinitions(ctx, next, definitions)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	given := make(map[string]bool, len(definitions))
 	for _, d := range definitions {
@@ -165,7 +180,7 @@ func (tx *Tx) save(ctx context.Context, definitions ...schema.Definition) error 
 		}
 	}
 	if len(rows) == 0 {
-		return nil
+		return nil, nil
 	}
 	locked := slices.Clone(rows)
 	for _, d := range rows {
@@ -174,21 +189,21 @@ func (tx *Tx) save(ctx context.Context, definitions ...schema.Definition) error 
 	for _, change := range changes {
 		locked = append(locked, schema.Definition{ID: change.New.ID})
 	}
-	if _, err := tx.lock(ctx, locked...); err != nil {
-		return err
+	if written, err = tx.lock(ctx, locked...); err != nil {
+		return written, err
 	}
 	if err := tx.redefine(ctx, changes, given); err != nil {
-		return err
+		return written, err
 	}
 	if err := storeArchives(ctx, tx.Queries, rows); err != nil {
-		return err
+		return written, err
 	}
 	tx.snapshot = tx.snapshot.With(rows...)
 	if err := storeRollups(ctx, tx.Queries, rows); err != nil || len(tx.redefined) == 0 {
-		return err
+		return written, err
 	}
 	tx.snapshot, err = load(ctx, tx.Queries) // with the columns that they have gained
-	return err
+	return written, err
 }
 
 // derived reports whether d holds the columns and entity type that resolving it gives.

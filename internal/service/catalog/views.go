@@ -30,7 +30,7 @@ func (tx *Tx) alterViews(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	stale, err := view.Stale(ctx, tx.Queries, tx.snapshot, func(name string) bool { return slices.Contains(names, name) })
+	stale, err := view.Stale(ctx, tx.Queries, tx.snapshot, names)
 	if err != nil {
 		return err
 	}
@@ -49,37 +49,41 @@ func (tx *Tx) alterViews(ctx context.Context, names ...string) error {
 
 // SyncViews brings the schema rollups in step with the definitions. A view that fails does not stop the others.
 func (c *Catalog) SyncViews(ctx context.Context) error {
-	q := db.New(c.pool)
-	snapshot, err := load(ctx, q)
+	snapshot, err := c.Current(ctx)
 	if err != nil {
 		return err
 	}
-	stale, err := view.Stale(ctx, q, snapshot, func(string) bool { return true })
+	stale, err := view.Stale(ctx, db.New(c.pool), snapshot, nil)
 	failures := []error{err}
 	for batch := range slices.Chunk(stale, viewBatch) {
-		failures = append(failures, c.syncViewBatch(ctx, func(name string) bool {
-			return slices.ContainsFunc(batch, func(v view.View) bool { return v.Name == name })
-		}))
+		var names []string
+		for _, v := range batch {
+			names = append(names, v.Name)
+		}
+		failures = append(failures, c.syncViewBatch(ctx, names))
 	}
 	return errors.Join(failures...)
 }
 
-// syncViewBatch stores the first few stale views whose names are wanted.
-func (c *Catalog) syncViewBatch(ctx context.Context, wanted func(name string) bool) error {
+// syncViewBatch stores those of a few views that are stale.
+func (c *Catalog) syncViewBatch(ctx context.Context, names []string) error {
+	if _, err := c.Snapshot(ctx); err != nil { // so that the definitions are not read under the lock
+		return err
+	}
 	var failures []error
 	err := postgres.InTx(ctx, c.pool, func(q *db.Queries, tx pgx.Tx) error {
 		if err := q.LockDefinitions(ctx); err != nil {
 			return err
 		}
-		snapshot, err := load(ctx, q)
+		snapshot, err := c.locked(ctx, q)
 		if err != nil {
 			return err
 		}
-		stale, err := view.Stale(ctx, q, snapshot, wanted)
+		stale, err := view.Stale(ctx, q, snapshot, names)
 		if err != nil {
 			return err
 		}
-		for _, v := range stale[:min(len(stale), viewBatch)] {
+		for _, v := range stale {
 			failures = append(failures, pgx.BeginFunc(ctx, tx, func(pgx.Tx) error {
 				if err := q.SetLockTimeout(ctx, afterTimeout); err != nil {
 					return err
@@ -98,11 +102,7 @@ func (c *Catalog) keepViews(ctx context.Context) {
 	var reported string
 	for {
 		if snapshot, err := c.Snapshot(ctx); err == nil && snapshot != synced {
-			stale, err := view.Stale(ctx, db.New(c.pool), snapshot, func(string) bool { return true })
-			if len(stale) > 0 {
-				err = c.SyncViews(ctx)
-			}
-			if err == nil {
+			if err := c.SyncViews(ctx); err == nil {
 				synced, reported = snapshot, ""
 			} else if err.Error() != reported {
 				reported = err.Error()

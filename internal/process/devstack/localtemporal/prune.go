@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
+	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -16,7 +17,7 @@ var kept = map[string]int{
 }
 
 // keepPruned bounds the server's storage by count, since a retention in time allows any size.
-func keepPruned(ctx context.Context, service workflowservice.WorkflowServiceClient, namespace string) {
+func keepPruned(ctx context.Context, service workflowservice.WorkflowServiceClient, namespace string, log *zap.Logger) {
 	for ticks := time.Tick(time.Minute); ; {
 		select {
 		case <-ctx.Done():
@@ -24,7 +25,9 @@ func keepPruned(ctx context.Context, service workflowservice.WorkflowServiceClie
 		case <-ticks:
 		}
 		for query, keep := range kept {
-			_ = Prune(ctx, service, namespace, query, keep) // the next round tries again
+			if err := Prune(ctx, service, namespace, query, keep); err != nil && ctx.Err() == nil {
+				log.Warn("cannot delete old workflows; the next round tries again", zap.Error(err))
+			}
 		}
 	}
 }

@@ -114,7 +114,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err := register(ctx, service, options.Namespace); err != nil {
 		return nil, errors.Join(fmt.Errorf("create the Temporal namespace %q: %w", options.Namespace, err), s.Stop())
 	}
-	go keepPruned(pruning, service, options.Namespace)
+	go keepPruned(pruning, service, options.Namespace, zap.New(core))
 	return s, nil
 }
 

@@ -31,9 +31,9 @@ type View struct {
 	signature string
 }
 
-// Stale compares the schema rollups with a snapshot, and lists, in order, the differences under the names that are wanted.
-func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot, wanted func(name string) bool) ([]View, error) {
-	rows, err := q.ListViews(ctx)
+// Stale compares the schema rollups with a snapshot, and lists, in order, the differences under some names, or for nil under all.
+func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot, names []string) ([]View, error) {
+	rows, err := q.ListViews(ctx, names)
 	if err != nil {
 		return nil, err
 	}
@@ -45,12 +45,16 @@ func Stale(ctx context.Context, q *db.Queries, snapshot *schema.Snapshot, wanted
 	made := make(map[string]db.ListViewsRow, len(rows))
 	for _, row := range rows {
 		made[row.Name] = row
-		if d, live := snapshot.Definition(row.Name); (!live || d.Table != nil) && wanted(row.Name) {
+		if d, live := snapshot.Definition(row.Name); !live || d.Table != nil {
 			stale = append(stale, View{Name: row.Name})
 		}
 	}
-	for _, a := range snapshot.All() {
-		if !wanted(a.Name) || a.Table != nil {
+	if names == nil {
+		names = snapshot.Names()
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		a := snapshot.ByName(name)
+		if a == nil || a.Table != nil {
 			continue
 		}
 		row, exists := made[a.Name]
