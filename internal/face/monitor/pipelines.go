@@ -20,6 +20,9 @@ var (
 		"1 if a rollup is in the state failed.", []string{"rollup"}, nil)
 	rollupPending = prometheus.NewDesc("kalends_rollup_pending_changes",
 		"Changes to due buckets that a rollup has yet to take in.", []string{"rollup"}, nil)
+	policyLag     = prometheus.NewDesc("kalends_policy_lag_seconds", "The longest lag of the rollups that a policy governs.", []string{"policy"}, nil)
+	policyFailed  = prometheus.NewDesc("kalends_policy_rollups_failed", "How many of them are in the state failed.", []string{"policy"}, nil)
+	policyPending = prometheus.NewDesc("kalends_policy_pending_changes", "Changes to due buckets that they have yet to take in.", []string{"policy"}, nil)
 	// Prometheus keeps the label job for itself.
 	jobSuccess = prometheus.NewDesc("kalends_job_last_success_timestamp_seconds",
 		"When a job's last successful run began; 0 if every run has failed.", []string{"name"}, nil)
@@ -37,7 +40,7 @@ func WatchPipelines(metrics *Metrics, health *health.Service) error {
 }
 
 func (pipelines) Describe(out chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{rollupLag, rollupFailed, rollupPending, jobSuccess, problem, problems} {
+	for _, description := range []*prometheus.Desc{rollupLag, rollupFailed, rollupPending, policyLag, policyFailed, policyPending, jobSuccess, problem, problems} {
 		out <- description
 	}
 }
@@ -54,11 +57,9 @@ func (p pipelines) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	gauge(problems, float64(len(report.Problems)))
-	for _, found := range report.Problems {
-		gauge(problem, 1, found.Name)
-	}
+	governed := map[string]bool{}
 	for _, a := range report.Archives {
-		if a.Rollup == nil {
+		if governed[a.Name] = a.Policy != ""; a.Rollup == nil || a.Policy != "" {
 			continue
 		}
 		var failed float64
@@ -70,6 +71,16 @@ func (p pipelines) Collect(out chan<- prometheus.Metric) {
 		}
 		gauge(rollupFailed, failed, a.Name)
 		gauge(rollupPending, float64(report.Rollups[a.ID].Pending), a.Name)
+	}
+	for i, found := range report.Problems {
+		if i < health.Listed || !governed[found.Name] {
+			gauge(problem, 1, found.Name)
+		}
+	}
+	for policy, sum := range report.Governed() {
+		gauge(policyLag, sum.Lag.Seconds(), policy)
+		gauge(policyFailed, float64(sum.Failed), policy)
+		gauge(policyPending, float64(sum.Pending), policy)
 	}
 	for _, j := range report.Jobs {
 		if j.LastSuccess != nil {

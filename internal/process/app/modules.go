@@ -87,6 +87,7 @@ var routes = fx.Options(
 		api.MountCalendars,
 		api.MountCharts,
 		web.Mount,
+		func(lifecycle fx.Lifecycle, health *health.Service) { worker.KeepRunning(lifecycle, health.Run) },
 	),
 )
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/kalends/kalends/internal/core/chrono"
@@ -37,11 +38,12 @@ type Service struct {
 	runs     *journal.Journal
 	jobs     job.Set
 	clock    chrono.Clock
+	surveyed atomic.Pointer[survey]
 }
 
 // New returns the service.
 func New(catalog *catalog.Catalog, rollups *rollup.Service, store *archive.Store, calendar *calendar.Calendar, runs *journal.Journal, jobs job.Set, clock chrono.Clock) *Service {
-	return &Service{catalog, rollups, store, calendar, runs, jobs, clock}
+	return &Service{catalog: catalog, rollups: rollups, store: store, calendar: calendar, runs: runs, jobs: jobs, clock: clock}
 }
 
 // Problem is something that needs a person. A name has at most one.
@@ -69,6 +71,7 @@ type Report struct {
 	// Tables has, by the archives' ids, what was last seen of those that are followed.
 	Tables map[int64]table.State
 	Jobs   []Job
+	survey survey
 }
 
 // Rollup is how a rollup is doing.
@@ -76,6 +79,33 @@ type Rollup struct {
 	rollup.Progress
 	// LastError is that of the last pass, if it failed.
 	LastError string
+}
+
+// Governed sums up the rollups of a policy.
+type Governed struct {
+	Rollups, Failed int
+	// Lag is the longest of those that are active.
+	Lag     time.Duration
+	Pending int64
+}
+
+// Governed returns a sum for each policy that has rollups.
+func (r *Report) Governed() map[string]Governed {
+	sums := map[string]Governed{}
+	for _, a := range r.Archives {
+		if a.Rollup == nil || a.Policy == "" {
+			continue
+		}
+		sum, own := sums[a.Policy], r.Rollups[a.ID]
+		switch sum.Rollups, sum.Pending = sum.Rollups+1, sum.Pending+own.Pending; a.Rollup.State {
+		case schema.Failed:
+			sum.Failed++
+		case schema.Active:
+			sum.Lag = max(sum.Lag, own.Lag)
+		}
+		sums[a.Policy] = sum
+	}
+	return sums
 }
 
 // Check reports on what a name stands for, or for "" on everything. A maxLag of zero is the default.
@@ -92,12 +122,12 @@ func (s *Service) Check(ctx context.Context, name string, maxLag time.Duration) 
 		}
 	}
 	broken := snapshot.Broken()
-	if report.Archives = snapshot.All(); name != "" {
+	if report.Archives, report.survey = snapshot.All(), s.lastSurvey(); name != "" {
 		a, err := s.catalog.Archive(ctx, name)
 		if err != nil {
 			return report, err
 		}
-		report.Archives, broken = []*schema.Archive{a}, nil
+		report.Archives, report.survey, broken = []*schema.Archive{a}, survey{}, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(broken)) {
 		report.Problems = append(report.Problems, Problem{
@@ -149,7 +179,7 @@ func (s *Service) addTables(ctx context.Context, report *Report) error {
 }
 
 func (s *Service) addRollups(ctx context.Context, report *Report, maxLag time.Duration) error {
-	progress, err := s.rollups.Progress(ctx, schema.IDs(report.Archives)...)
+	progress, err := measure(ctx, *report, report.survey.progress, s.rollups.Progress)
 	if err != nil {
 		return err
 	}

@@ -30,8 +30,11 @@ func (s *Statuses) policies(ctx context.Context, report health.Report, stats map
 		return nil, err
 	}
 	list, byName := make([]PolicyStatus, len(policies)), map[string]*PolicyStatus{}
+	governed := report.Governed()
 	for i, p := range policies {
-		list[i].Match, byName[p.Name()] = p.Name(), &list[i]
+		sum := governed[p.Name()]
+		list[i] = PolicyStatus{Match: p.Name(), Rollups: sum.Rollups, Pending: sum.Pending, LagSeconds: sum.Lag.Round(time.Millisecond).Seconds()}
+		byName[p.Name()] = &list[i]
 	}
 	for _, a := range report.Archives {
 		sum := byName[a.Policy]
@@ -44,12 +47,7 @@ func (s *Statuses) policies(ctx context.Context, report health.Report, stats map
 		if sum.Bytes += stats[a.ID].Bytes; a.Rollup == nil {
 			sum.Archives++
 			sum.Rows += stats[a.ID].Rows
-			continue
 		}
-		r := report.Rollups[a.ID]
-		sum.Rollups++
-		sum.Pending += r.Pending
-		sum.LagSeconds = max(sum.LagSeconds, r.Lag.Round(time.Millisecond).Seconds())
 	}
 	return list, nil
 }

@@ -93,7 +93,7 @@ func (s *Statuses) get(ctx context.Context, name string, maxLag time.Duration, s
 	if err != nil {
 		return status, err
 	}
-	stats, err := s.store.Stats(ctx, schema.IDs(report.Archives)...)
+	stats, err := s.health.Sizes(ctx, report)
 	if err != nil {
 		return status, err
 	}
