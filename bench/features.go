@@ -21,6 +21,7 @@ var features = map[string]func(*bench, context.Context) error{
 	"history":    (*bench).timePassByHistory,
 	"compaction": (*bench).timeCompaction,
 	"influx":     (*bench).timeLineProtocol,
+	"policies":   (*bench).timePolicies,
 	"prometheus": (*bench).timeRemoteWrite,
 	"rollups":    (*bench).timeManyRollups,
 }

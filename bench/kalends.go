@@ -100,6 +100,8 @@ func (k *kalends) run(ctx context.Context, args ...string) error {
 	return err
 }
 
+var errOverloaded = errors.New("the server is overloaded")
+
 // call sends a request, and copies the reply.
 func (k *kalends) call(ctx context.Context, method, path, body string, reply io.Writer, headers ...string) error {
 	request, err := http.NewRequestWithContext(ctx, method, k.api+path, strings.NewReader(body))
@@ -115,7 +117,9 @@ func (k *kalends) call(ctx context.Context, method, path, body string, reply io.
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
+	if response.StatusCode == http.StatusServiceUnavailable {
+		return fmt.Errorf("%s %s: %w", method, path, errOverloaded)
+	} else if response.StatusCode/100 != 2 {
 		problem, _ := io.ReadAll(response.Body)
 		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, problem)
 	}

@@ -25,7 +25,8 @@ type bench struct {
 	dir, binary, server, duckdb  string
 	timescale, plain, basic      bool
 	runs, chains, senders, batch int
-	events, keys                 int
+	events, keys, hosts          int
+	length                       time.Duration
 	parts                        string
 	features                     string
 }
@@ -46,6 +47,8 @@ func main() {
 	flag.IntVar(&b.chains, "chains", 230, "number of small chains")
 	flag.IntVar(&b.events, "events", 5_000_000, "rows in the table of events")
 	flag.IntVar(&b.keys, "keys", 1000, "pairs of customer and endpoint in the table of events")
+	flag.IntVar(&b.hosts, "hosts", 100, "series of each metric under a policy")
+	flag.DurationVar(&b.length, "length", 10*time.Minute, "time for which they are sent")
 	flag.StringVar(&b.parts, "parts", "ladder,chains,events", "the workloads to run")
 	flag.IntVar(&b.senders, "senders", 500, "number of meters in the steady writes")
 	flag.IntVar(&b.batch, "batch", 500, "rows in each steady write")

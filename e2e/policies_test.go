@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kalends/kalends/internal/testkit"
@@ -94,4 +97,71 @@ func TestALateFieldIsRolledUpBeforeItExpires(t *testing.T) {
 	require.Contains(t, overview, `data-key="net, diskio"`)
 	require.NotContains(t, overview, "cpu_5m")
 	require.Contains(t, page("/?q=cpu"), "cpu_5m")
+}
+
+// Such requests are read into one set. Each must still get its own answer, and a bad one must cost the others nothing.
+func TestRequestsThatScatterOverManyNamesKeepTheirOwnAnswers(t *testing.T) {
+	t.Parallel()
+	const names, senders, rounds = 40, 8, 6
+	k := newTenant(t)
+	k.apply("{archives: {old: {columns: {v: number}, retention: 30d}}, rollups: {old_1h: {source: old, bucket: 1h, aggregations: {v: [sum]}}}}")
+	require.Equal(t, http.StatusNoContent, k.request(http.MethodPost, "/write?precision=s", "old v=1 1704067200").status)
+	k.run("sync")
+	k.run("job", "run", "retention")
+
+	start := time.Now().Add(-time.Hour).Unix()
+	var stored atomic.Int64
+	var sending sync.WaitGroup
+	for sender := range senders {
+		sending.Go(func() {
+			for round := range rounds {
+				var lines strings.Builder
+				for name := range names {
+					fmt.Fprintf(&lines, "m%d,host=h%d v=%d %d\n", name, sender, sender+1, start+int64(round))
+				}
+				extra, status, says := "", http.StatusNoContent, ""
+				switch {
+				case sender == 1:
+					extra, status, says = `m0,host=other v="text"`, http.StatusBadRequest, "partial write: line 41: field type conflict"
+				case sender == 2 && round == 3:
+					extra, status, says = "old v=5 1704067201", http.StatusBadRequest, "partial write: points beyond retention policy"
+				case sender == 3 && round == 4:
+					lines.Reset()
+					extra, status, says = "nonsense", http.StatusBadRequest, "unable to parse"
+				}
+				answer := k.request(http.MethodPost, "/write?precision=s", lines.String()+extra)
+				assert.Equal(t, status, answer.status, answer.body)
+				if assert.Contains(t, answer.body, says); lines.Len() > 0 {
+					stored.Add(int64(sender + 1))
+				}
+			}
+		})
+	}
+	sending.Wait()
+	for _, name := range []string{"m0", "m39"} {
+		require.InDelta(t, stored.Load(), k.total("", "v", name), 0)
+		require.InDelta(t, rounds*senders, k.total("", "v", name, "--where", "host=h7"), 0)
+	}
+	require.Empty(t, k.rows("old"))
+}
+
+func TestHundredsOfGovernedRollupsAreOneLineAndThreeMetrics(t *testing.T) {
+	t.Parallel()
+	k := newTenant(t)
+	k.apply(`policies: [{match: "m*", levels: {5m: forever, 1h: forever}, aggregations: {v: [sum]}}]`)
+	var lines strings.Builder
+	for name := range 170 {
+		fmt.Fprintf(&lines, "m%d v=1\n", name)
+	}
+	require.Equal(t, http.StatusNoContent, k.request(http.MethodPost, "/write", lines.String()+"own v=1").status)
+	line := regexp.MustCompile(`(?m)^m\* +170 +340 .* 170 `)
+	testkit.Eventually(t, "the policy's line", func() bool { return line.MatchString(k.run("status")) })
+
+	// What is named, or not governed, is never from an earlier survey.
+	require.Equal(t, http.StatusNoContent, k.request(http.MethodPost, "/write", "m7,host=b v=1\nown,host=b v=1").status)
+	require.Regexp(t, `(?m)^own .* 2 `, k.run("status"))
+	require.Contains(t, k.request(http.MethodGet, "/v1/status?name=m7", "").body, `"rows":2,`)
+	metrics := k.request(http.MethodGet, "/metrics", "").body
+	require.Contains(t, metrics, `kalends_policy_rollups_failed{policy="m*"} 0`)
+	require.NotContains(t, metrics, "m7_5m")
 }

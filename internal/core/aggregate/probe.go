@@ -83,6 +83,15 @@ func Furthest(probes []Probe) (longest time.Duration) {
 	return longest
 }
 
+// FirstStretch returns how far from the edge to look first. A meter needs several readings, and any other probe
+// only the nearest, which for a scraped metric is seconds away.
+func FirstStretch(probes []Probe) time.Duration {
+	if slices.ContainsFunc(probes, func(p Probe) bool { return p.meter }) {
+		return 2 * time.Minute
+	}
+	return 20 * time.Second
+}
+
 // Done reports whether cells further from the edge make no difference.
 func (p *Probe) Done() bool {
 	n := len(p.found)

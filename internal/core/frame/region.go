@@ -123,6 +123,10 @@ func (r Region) combine(o Region, op func(a, b chrono.Set) chrono.Set) Region {
 		if !slices.Equal(a, lastA) || !slices.Equal(b, lastB) {
 			lastA, lastB, result = a, b, op(a, b)
 		}
+		if len(combined.Entities) == 1 { // most results have all the entities of the longer list, or none
+			rest := max(len(r.Entities)-i, len(o.Entities)-j) + 1
+			combined.Entities, combined.Sets = slices.Grow(combined.Entities, rest), slices.Grow(combined.Sets, rest)
+		}
 		combined.Put(entity, result)
 	}
 	return combined

@@ -16,6 +16,8 @@ const (
 	MaxSpans    = 32
 	maxEntities = 100_000
 	maxGroups   = 1024
+	// moment is a time within which all rows make one change, as those of a scrape do.
+	moment = 5 * time.Second
 )
 
 // Footprint returns a region that holds a frame's rows and little else, in whole seconds.
@@ -61,6 +63,9 @@ func bounded(r frame.Region) frame.Region {
 
 // changeGroups returns the changes to record for a region, rounding its times if that makes them far fewer.
 func changeGroups(r frame.Region) []frame.Group {
+	if hull := r.Times().Hull(); hull.From.Add(moment) >= hull.To {
+		r = r.Map(func(set chrono.Set) chrono.Set { return chrono.Set{hull}[:min(len(set), 1)] })
+	}
 	groups := bounded(r).Groups()
 	for _, grain := range []time.Duration{time.Minute, time.Hour, chrono.Day} {
 		if len(groups) > maxGroups {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"sync"
@@ -61,23 +62,27 @@ type labelled struct {
 	keys map[labelledKey]struct{}
 }
 
-// labelledKey has the archive's revision, which an erasure raises.
-type labelledKey struct {
-	labelKey
-	revision int64
-}
+// labelledKey is a hash of an entity and its archive's revision, which an erasure raises. It is too long for two to meet.
+type labelledKey [2]uint64
+
+var labelledSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 // maxLabelled bounds that memory. Forgetting costs one more look at each entity's stored labels.
-const maxLabelled = 1 << 19
+const maxLabelled = 3 << 20
 
 // addNew puts the labels that may not be stored yet in changes, and appends their keys.
 func (l *labelled) addNew(keys []labelledKey, changes labelChanges, a *schema.Archive, labels map[string]frame.Labels) []labelledKey {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for entity, set := range labels {
-		key := labelledKey{labelKey{a.ID, entity}, a.Revision}
-		if _, stored := l.keys[key]; !stored {
-			keys, changes[key.labelKey] = append(keys, key), changes[key.labelKey].With(set)
+		key := labelKey{a.ID, entity}
+		revised := struct {
+			labelKey
+			revision int64
+		}{key, a.Revision}
+		hash := labelledKey{maphash.Comparable(labelledSeeds[0], revised), maphash.Comparable(labelledSeeds[1], revised)}
+		if _, stored := l.keys[hash]; !stored {
+			keys, changes[key] = append(keys, hash), changes[key].With(set)
 		}
 	}
 	return keys

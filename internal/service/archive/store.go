@@ -15,6 +15,7 @@ import (
 	"github.com/kalends/kalends/internal/core/frame"
 	"github.com/kalends/kalends/internal/core/keys"
 	"github.com/kalends/kalends/internal/core/schema"
+	"github.com/kalends/kalends/internal/plumbing/convoy"
 	"github.com/kalends/kalends/internal/service/table"
 )
 
@@ -24,7 +25,7 @@ type Store struct {
 	q        *db.Queries
 	clock    chrono.Clock
 	limits   Limits
-	queue    *queue
+	writers  *convoy.Convoy[*request]
 	labelled *labelled
 	tables   *table.Tables
 }
@@ -48,7 +49,10 @@ func New(pool *pgxpool.Pool, clock chrono.Clock) *Store {
 
 // NewWithLimits returns a store with other limits, so that a few rows can take the paths of millions.
 func NewWithLimits(pool *pgxpool.Pool, clock chrono.Clock, limits Limits) *Store {
-	return &Store{pool: pool, q: db.New(pool), clock: clock, limits: limits, queue: &queue{}, labelled: &labelled{}, tables: table.New(pool, 2*limits.SlabBytes)}
+	s := &Store{pool: pool, q: db.New(pool), clock: clock, limits: limits, labelled: &labelled{}, tables: table.New(pool, 2*limits.SlabBytes)}
+	// A commit costs as much as hundreds of rows do, and leaves segments to compact. So it waits a little for more senders.
+	s.writers = &convoy.Convoy[*request]{Work: s.commitTogether, TurnBytes: limits.SlabBytes, Patience: 500 * time.Millisecond}
+	return s
 }
 
 // Through returns the same store, with its reads sent another way.

@@ -3,7 +3,6 @@ package archive
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,11 +27,11 @@ type request struct {
 	written Written
 	// checked has, for each archive whose rows went through a sieve, the cut that it knew.
 	checked map[int64]int64
-	done    chan error
+	err     error
 }
 
 func (s *Store) newRequest(options Options, writes []Write) (*request, error) {
-	r := &request{options: options, done: make(chan error, 1)}
+	r := &request{options: options}
 	for _, w := range writes {
 		if w.Rows.Len() == 0 {
 			continue
@@ -67,23 +66,10 @@ func (s *Store) Write(ctx context.Context, options Options, writes ...Write) (Wr
 	if err != nil || len(r.writes) == 0 {
 		return Written{}, err
 	}
-	idle, err := s.queue.push(r)
-	if err != nil {
+	if err := s.writers.Join(ctx, r, r.size); err != nil {
 		return Written{}, err
 	}
-	// The caller makes the first commit itself, which saves a lone sender two hand-overs.
-	if shared := context.WithoutCancel(ctx); idle && s.commitNext(shared) {
-		go func() {
-			for s.commitNext(shared) {
-			}
-		}()
-	}
-	select {
-	case err := <-r.done:
-		return r.result(err)
-	case <-ctx.Done():
-		return Written{}, ctx.Err()
-	}
+	return r.result(r.err)
 }
 
 // WriteTx is Write as the last step of the caller's transaction, which must be READ COMMITTED.
@@ -119,31 +105,15 @@ func (r *request) sifted(ctx context.Context, q *db.Queries, try func() error) e
 	}
 }
 
-const (
-	// commitTimeout bounds a shared commit, which no single caller may cancel.
-	commitTimeout = time.Minute
-	manyArchives  = 32
-	maxLinger     = 500 * time.Millisecond
-)
-
-// commitNext commits the requests that wait, and reports whether the caller has to go on.
-func (s *Store) commitNext(ctx context.Context) (more bool) {
-	requests := s.queue.pop(s.limits.SlabBytes)
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	began := time.Now()
+// commitTogether commits the requests that have waited.
+func (s *Store) commitTogether(ctx context.Context, requests []*request) {
 	err := s.commitRequests(ctx, false, requests...)
-	// A commit costs as much as hundreds of rows do, for each archive, and leaves segments to compact.
-	// So the next one waits a little for the senders that this one has answered.
-	s.queue.expect(len(requests), min(8*time.Since(began), maxLinger), len(requests[0].writes) >= manyArchives)
 	alone := errors.Is(err, errUnchecked) || errors.Is(err, fault.NotFound) // one request must not fail the others
 	for _, r := range requests {
-		if alone {
-			err = r.sifted(ctx, s.q, func() error { return s.commitRequests(ctx, true, r) })
+		if r.err = err; alone {
+			r.err = r.sifted(ctx, s.q, func() error { return s.commitRequests(ctx, true, r) })
 		}
-		r.done <- err
 	}
-	return s.queue.goOn()
 }
 
 // commitRequests is one statement where it can be. That fails as if an archive were gone on a

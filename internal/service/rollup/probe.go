@@ -138,7 +138,7 @@ func (s search) side(ctx context.Context, side aggregate.Side, template []aggreg
 		found[entity] = slices.Clone(template)
 	}
 	limit := aggregate.Furthest(template)
-	for near, far := time.Duration(0), 2*time.Minute; near < limit; near, far = far, 8*min(far, limit/8+1) {
+	for near, far := time.Duration(0), aggregate.FirstStretch(template); near < limit; near, far = far, 8*min(far, limit/8+1) {
 		open := func(p *aggregate.Probe) bool { return !p.Done() && near < p.Limit }
 		var stretch frame.Region
 		for i, entity := range s.layer.Entities {

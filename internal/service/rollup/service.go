@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kalends/kalends/db"
 	"github.com/kalends/kalends/internal/core/chrono"
@@ -28,12 +29,14 @@ type Service struct {
 	spanValues float64
 	// heldValues is about how many values of one entity carry and counters hold in memory.
 	heldValues int
+	// passing counts the small passes under way.
+	passing *semaphore.Weighted
 }
 
 // New returns a service.
 func New(pool *pgxpool.Pool, definitions *catalog.Catalog, store *archive.Store, clock chrono.Clock) *Service {
 	return &Service{
-		bell: &bell{},
+		bell: &bell{}, passing: semaphore.NewWeighted(2 * passedTogether),
 		pool: pool, q: db.New(pool), catalog: definitions, store: store, clock: clock, spanValues: 24e6, heldValues: 2 << 20,
 	}
 }

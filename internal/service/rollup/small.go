@@ -25,6 +25,9 @@ type Passed struct {
 	Alone bool
 }
 
+// passedTogether is the most passes that share a commit. A process holds twice as many at a time, in all its batches.
+const passedTogether = 256
+
 // small is the passes of a batch.
 type small struct {
 	*Service
@@ -48,9 +51,11 @@ func (s *Service) PassChains(ctx context.Context, b Batch, busy []int64) (passed
 	piped.store = s.store.Through(piped.q)
 	m := small{&piped, semaphore.NewWeighted(int64(s.spanValues)), busy}
 	for _, level := range levelsOf(b.rollups(snapshot)) {
-		more, err := m.passLevel(ctx, level)
-		if passed = append(passed, more...); err != nil {
-			return passed, err
+		for part := range slices.Chunk(level, passedTogether) {
+			more, err := m.passLevel(ctx, part)
+			if passed = append(passed, more...); err != nil {
+				return passed, err
+			}
 		}
 	}
 	return passed, nil
@@ -65,6 +70,10 @@ type smallPass struct {
 }
 
 func (m small) passLevel(ctx context.Context, level []*schema.Archive) (passed []Passed, err error) {
+	if err := m.passing.Acquire(ctx, int64(len(level))); err != nil {
+		return nil, err
+	}
+	defer m.passing.Release(int64(len(level)))
 	runs, err := m.open(ctx, schema.IDs(level))
 	switch {
 	case errors.Is(err, archive.ErrOvertaken):

@@ -24,14 +24,17 @@ var ErrPartialWrite = errors.New("partial write")
 
 // Points stores what the write protocols send, and creates the archives and columns that they name.
 type Points struct {
-	catalog *catalog.Catalog
-	store   *archive.Store
-	clock   chrono.Clock
+	catalog        *catalog.Catalog
+	store          *archive.Store
+	clock          chrono.Clock
+	lines, samples *protocol
 }
 
 // NewPoints returns the use case.
 func NewPoints(catalog *catalog.Catalog, store *archive.Store, clock chrono.Clock) *Points {
-	return &Points{catalog: catalog, store: store, clock: clock}
+	p := &Points{catalog: catalog, store: store, clock: clock}
+	p.lines, p.samples = p.newProtocol(aggregate.Counters{}), p.newProtocol(aggregate.Every(aggregate.Resetting))
+	return p
 }
 
 // WriteLines stores InfluxDB line protocol.
@@ -41,7 +44,7 @@ func (p *Points) WriteLines(ctx context.Context, body []byte, precision string) 
 		return err
 	}
 	now := p.clock()
-	_, err = p.write(ctx, cap(body), aggregate.Counters{}, func(set *points.Set) error { return influx.Parse(set, body, unit, now) })
+	_, err = p.lines.write(ctx, &request{held: cap(body), parse: func(set *points.Set) error { return influx.Parse(set, body, unit, now) }})
 	return err
 }
 
@@ -51,52 +54,75 @@ func (p *Points) WriteSamples(ctx context.Context, kind prometheus.Message, body
 	if err != nil {
 		return 0, err
 	}
-	return p.write(ctx, cap(body)+len(message), aggregate.Every(aggregate.Resetting), func(set *points.Set) error { return prometheus.Parse(set, kind, message) })
+	return p.samples.write(ctx, &request{held: cap(body) + len(message), parse: func(set *points.Set) error { return prometheus.Parse(set, kind, message) }})
 }
 
-// write stores what parse finds in a request that holds so many bytes, and counts the rows that it stored.
-// The archives that it creates get counters.
-func (p *Points) write(ctx context.Context, held int, counters aggregate.Counters, parse func(*points.Set) error) (int64, error) {
-	claim := func(rows int64) error { return budget.Of(ctx).Grow(int64(held) + rows) }
-	set, writes, err := p.prepare(ctx, claim, counters, parse)
-	if errors.Is(err, errStale) {
-		set, writes, err = p.prepare(ctx, claim, counters, parse)
-	}
-	if err != nil {
+// request is a body that holds so many bytes, and what became of its values.
+type request struct {
+	held  int
+	parse func(*points.Set) error
+	points.Tally
+	// stored is set once its rows are.
+	stored bool
+}
+
+// write stores a request, and counts the rows that it stored.
+func (p *protocol) write(ctx context.Context, r *request) (int64, error) {
+	if err := p.tryTogether(ctx, r); err != nil {
 		return 0, outcome(err, "Nothing was written.")
 	}
-	var written archive.Written
-	if len(writes) > 0 {
-		written, err = p.store.Write(ctx, archive.Options{SkipExpired: true, KeyLabels: true}, writes...)
+	var (
+		expired int64
+		err     error
+	)
+	if !r.stored {
+		expired, err = p.storeAll(ctx, func(rows int64) error { return budget.Of(ctx).Grow(int64(r.held) + rows) }, r)
 	}
 	switch {
 	case errors.Is(err, fault.NotFound): // deleted just now, and created again by the next try
 		return 0, fault.Overloaded.Errorf("%w", err)
 	case err != nil:
 		return 0, outcome(err, "Nothing was written.")
-	case set.Refused > 0:
-		err = fault.Invalid.Errorf("%w: %w; dropped=%d", ErrPartialWrite, set.Reason, set.Refused+written.Expired)
-	case written.Expired > 0:
-		err = fault.Invalid.Errorf("%w: points beyond retention policy, where only an archive with cold_storage can be reopened, by `kalends archive restore`; dropped=%d", ErrPartialWrite, written.Expired)
+	case r.Refused > 0:
+		err = fault.Invalid.Errorf("%w: %w; dropped=%d", ErrPartialWrite, r.Reason, r.Refused+expired)
+	case expired > 0:
+		err = fault.Invalid.Errorf("%w: points beyond retention policy, where only an archive with cold_storage can be reopened, by `kalends archive restore`; dropped=%d", ErrPartialWrite, expired)
 	}
-	return set.Taken - written.Expired, err
+	return r.Taken - expired, err
+}
+
+// storeAll stores some requests in one commit, and counts the rows that it left out as expired.
+func (p *protocol) storeAll(ctx context.Context, claim budget.Claim, requests ...*request) (expired int64, err error) {
+	writes, err := p.prepare(ctx, claim, requests)
+	if errors.Is(err, errStale) {
+		writes, err = p.prepare(ctx, claim, requests)
+	}
+	if err != nil {
+		return 0, err
+	}
+	written, err := p.store.Write(ctx, archive.Options{SkipExpired: true, KeyLabels: true}, writes...)
+	return written.Expired, err
 }
 
 var errStale = fault.Overloaded.Errorf("an archive's definition changed while the request was read. Send it again")
 
-// prepare parses a request against the definitions, and creates what is missing.
-func (p *Points) prepare(ctx context.Context, claim budget.Claim, counters aggregate.Counters, parse func(*points.Set) error) (*points.Set, []archive.Write, error) {
+// prepare parses requests against the definitions, and creates what is missing.
+func (p *protocol) prepare(ctx context.Context, claim budget.Claim, requests []*request) ([]archive.Write, error) {
 	snapshot, err := p.catalog.Snapshot(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	set := points.NewSet(p.rules(snapshot, claim))
-	if err := parse(set); err != nil {
-		return nil, nil, err
+	for _, r := range requests {
+		if err := r.parse(set); err != nil {
+			return nil, err
+		}
+		r.Tally, set.Tally = set.Tally, points.Tally{}
 	}
+	p.notice(len(set.Tables), requests[0])
 	frames, err := set.Frames()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	writes := make([]archive.Write, 0, len(frames))
 	var missing []catalog.Wanted
@@ -106,13 +132,13 @@ func (p *Points) prepare(ctx context.Context, claim budget.Claim, counters aggre
 		}
 		a := set.Tables[i].Archive
 		if writes = append(writes, archive.Write{Archive: a, Rows: f}); !hasColumns(a, fieldsOf(f)) || a.Origin == schema.Earlier {
-			missing = append(missing, catalog.Wanted{Name: a.Name, Columns: fieldsOf(f), Counters: counters, Sent: true})
+			missing = append(missing, catalog.Wanted{Name: a.Name, Columns: fieldsOf(f), Counters: p.counters, Sent: true})
 		}
 	}
 	if len(missing) > 0 {
 		err = p.create(ctx, missing, writes)
 	}
-	return set, writes, err
+	return writes, err
 }
 
 func (p *Points) rules(snapshot *schema.Snapshot, claim budget.Claim) points.Rules {

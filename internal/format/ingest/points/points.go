@@ -46,14 +46,19 @@ type Rules struct {
 	Claim budget.Claim
 }
 
-// Set is the rows of one request.
-type Set struct {
-	Tables []*Table
+// Tally is what became of a request's values.
+type Tally struct {
 	// Taken counts the rows that were added.
 	Taken int64
 	// Refused counts the values that were left out, and Reason is why the first was.
 	Refused int64
 	Reason  error
+}
+
+// Set is the rows of some requests.
+type Set struct {
+	Tables []*Table
+	Tally
 	// Line is the line that is being read, for Reason; or 0.
 	Line int
 
