@@ -18,9 +18,10 @@ const (
 
 var (
 	readingArchives = []string{keptArchive, expiringArchive, historyArchive, groupedArchive, tableArchive}
-	// Computing a chain again mends it, so some are never forced or redefined: a change that they lose stays lost.
+	// Computing a chain again mends it, so some are never forced, redefined or erased from: a change that they lose stays lost.
 	forcedArchives    = []string{keptArchive, expiringArchive, historyArchive}
 	redefinedArchives = []string{keptArchive, expiringArchive}
+	erasedArchives    = []string{keptArchive, expiringArchive}
 
 	levels = []struct {
 		bucket string

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	coldfile "github.com/kalends/kalends/internal/service/retention/cold"
+	"github.com/kalends/kalends/internal/task/control"
 )
 
 // eraser makes entities that nobody else writes to, and erases each a little later, when retention may have moved its old rows.
@@ -26,7 +27,7 @@ type eraser struct {
 
 	made    int
 	waiting []string
-	// asked tells whether the erasure of an entity was acknowledged.
+	// asked tells whether the last request to erase an entity was acknowledged.
 	asked     map[string]bool
 	succeeded atomic.Bool
 }
@@ -37,7 +38,7 @@ const tail = "-leaves-"
 func (e *eraser) step(random *rand.Rand) {
 	e.made++
 	entity, stored := fmt.Sprintf("%[1]d%[2]s%[1]d.", e.made, tail), true
-	for _, archive := range []string{expiringArchive, groupedArchive} {
+	for _, archive := range erasedArchives {
 		w := e.book.openFor(random, archive, entity)
 		e.submit(oneOf(random, e.rig.servers), w, csvPath(archive), csvFile(w))
 		stored = stored && w.answer == answerAcknowledged
@@ -49,7 +50,8 @@ func (e *eraser) step(random *rand.Rand) {
 		return
 	}
 	entity = e.waiting[0]
-	status, _ := e.call(oneOf(random, e.rig.servers), http.MethodPost, "/v1/erase", fmt.Sprintf(`{"entities": [%q]}`, entity))
+	body, _ := json.Marshal(control.Erasure{Archives: erasedArchives, Entities: []string{entity}})
+	status, _ := e.call(oneOf(random, e.rig.servers), http.MethodPost, "/v1/erase", string(body))
 	e.succeeded.CompareAndSwap(false, status == http.StatusOK)
 	// Some that fail are asked for again, and the others are left to kalends.
 	if e.asked[entity] = status == http.StatusOK; e.asked[entity] || random.IntN(2) == 0 {
@@ -75,7 +77,8 @@ func (e *eraser) erased(found map[place]reading) map[string]bool {
 }
 
 // verifyNoTrace looks for erased keys where no query shows them: in a dump, and in the footers of cold storage.
-func (r *rig) verifyNoTrace(erased map[string]bool) {
+func (e *eraser) verifyNoTrace(erased map[string]bool) {
+	r := e.rig
 	dump := r.exec("", filepath.Join(r.postgres.Bin(), "pg_dump"), "--schema", "kalends", r.databaseURL)
 	require.Zero(r.t, dump.status, dump.stderr)
 	require.True(r.t, strings.Contains(dump.stdout, hex.EncodeToString([]byte(tail))), "the dump does not show the keys that were kept")
@@ -88,6 +91,9 @@ func (r *rig) verifyNoTrace(erased map[string]bool) {
 			continue
 		}
 		for entity := range erased {
+			if table == "kalends.erasures" && !e.asked[entity] {
+				continue // the last request got no answer, and may wait for a day
+			}
 			if end := strings.TrimLeft(entity, "0123456789"); strings.Contains(line, end) || strings.Contains(line, hex.EncodeToString([]byte(end))) {
 				r.t.Errorf("the erased entity %s is in %s: %.300s", entity, table, line)
 			}

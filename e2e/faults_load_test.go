@@ -214,29 +214,17 @@ func (l *load) csv(random *rand.Rand) (w *write, path, body string) {
 	return w, csvPath(archive), csvFile(w)
 }
 
-func csvPath(archive string) string {
-	if archive == groupedArchive {
-		return "/v1/archives/" + archive + "/rows?label_column=building"
-	}
-	return "/v1/archives/" + archive + "/rows"
-}
+func csvPath(archive string) string { return "/v1/archives/" + archive + "/rows?label_column=building" }
 
 func csvFile(w *write) string {
-	var file strings.Builder
-	line := func(label string, cells ...any) {
-		if fmt.Fprintf(&file, "%v,%v,%v,%v", cells...); w.rows[0].archive == groupedArchive {
-			file.WriteString("," + label)
-		}
-		file.WriteByte('\n')
-	}
-	line("building", "time", "entity", "power", "energy")
+	file := "time,entity,power,energy,building\n"
 	for _, r := range w.rows {
-		line(r.building(), stamp(r.millis), r.entity, r.power, r.energy)
+		file += fmt.Sprintf("%s,%s,%v,%v,%s\n", stamp(r.millis), r.entity, r.power, r.energy, r.building())
 	}
 	if w.spoilt {
-		line("spoilt", stamp(w.rows[0].millis+1), "spoilt", "one", "two")
+		file += stamp(w.rows[0].millis+1) + ",spoilt,one,two,none\n"
 	}
-	return file.String()
+	return file
 }
 
 // lines is rows for two archives, too young for retention to leave any out.

@@ -30,8 +30,8 @@ type application struct {
 	book *ledger
 	// serial numbers the rows and transactions of all applications.
 	serial *atomic.Int64
-	// live are the rows that it believes to be there.
-	live         []int64
+	// live are the inserts of the rows that it believes to be there.
+	live         []edit
 	transactions []transaction
 }
 
@@ -62,15 +62,22 @@ var errRolledBack = errors.New("the application has rolled back")
 // transact runs a transaction and reports whether it committed. Some stay open across a tick, and some roll back.
 func (a *application) transact(ctx context.Context, random *rand.Rand) bool {
 	t := transaction{id: a.serial.Add(1)}
-	for _, row := range a.book.invent(random, 3*time.Hour, tableArchive) {
+	for _, row := range a.book.invent(random, 10*time.Second, tableArchive) {
+		// An insert has the time around it computed again for all entities. So late rows
+		// sweep through the past only once, and do not mend what was lost behind them.
+		if random.IntN(4) > 0 {
+			row.millis -= max(3*time.Hour-3*time.Since(a.book.began), 0).Milliseconds()
+			row = a.book.sampleAt(random, row.place)
+		}
 		e := edit{oneOf(random, []verb{insertRow, insertRow, insertRow, moveRow, amendRow, deleteRow}), a.serial.Add(1), row}
 		if e.verb == insertRow || len(a.live) == 0 {
-			e.verb, a.live = insertRow, append(a.live, e.row)
+			e.verb, a.live = insertRow, append(a.live, e)
 		} else if i := random.IntN(len(a.live)); e.verb == deleteRow {
-			e.row = a.live[i]
+			e.row = a.live[i].row
 			a.live = slices.Delete(a.live, i, i+1)
 		} else {
-			e.row = a.live[i]
+			// A row that moved far would have all the time between computed again.
+			e.row, e.sample = a.live[i].row, a.book.sampleAt(random, place{tableArchive, e.entity, a.live[i].millis - random.Int64N(30_000)})
 		}
 		t.edits = append(t.edits, e)
 	}

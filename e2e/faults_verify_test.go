@@ -53,7 +53,7 @@ func verify(r *rig, work *load) {
 	}
 	assertSame(r, "rows, in archives and in cold storage", expected, found)
 	r.verifyDatapoints(expected)
-	r.verifyNoTrace(erased)
+	work.eraser.verifyNoTrace(erased)
 	r.t.Logf("%6d redefinitions", work.redefinitions.Load())
 	passing := passingFunction(work.redefinitions.Load())
 	r.verifyRollups(expected, calm, passing, false)
@@ -289,7 +289,7 @@ func (r *rig) verifyRollups(rows map[place]reading, until time.Time, passing str
 	}
 	for _, g := range groupings {
 		end := until.UnixMilli() / g.millis * g.millis
-		assertSameBuckets(r, g.name, g.model(rows, end), r.table(groupedArchive, g.name, "--stored", "--to", stamp(end)))
+		assertSameBuckets(r, g.name, g.model(rows, end), r.table(g.archive, g.name, "--stored", "--to", stamp(end)))
 	}
 }
 
