@@ -105,7 +105,7 @@ func (r *rig) verifyRuns() {
 	// Only a lost workflow or a broken directory is a reason to fail. An outage of PostgreSQL is retried.
 	for _, line := range lines {
 		if strings.Contains(line, ", failed ") {
-			assert.Regexp(r.t, `Temporal|cannot see the marker|cannot write|cannot move|cold storage: open`, line)
+			assert.Regexp(r.t, `Temporal|cannot see the marker|cannot write|cannot move|cannot remove|cold storage: open`, line)
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (s *Service) takeOut(ctx context.Context, file db.KalendsColdFile, entities
 		return s.q.MarkColdFileTidy(ctx, file.ArchiveID, file.ID, entities)
 	}
 	if err := folder.Remove(file.Path); err != nil {
-		return err
+		return fault.Conflict.Errorf("cannot remove %s: %w. The next run of retention tries again", file.Path, err)
 	}
 	return s.q.ForgetColdFile(ctx, file.ArchiveID, file.ID)
 }

@@ -407,4 +407,10 @@ func TestAnErasureTakesItsKeysOutOfEarlierRequests(t *testing.T) {
 	var left []string
 	require.NoError(t, w.pool.QueryRow(t.Context(), "SELECT array_agg(entities::text ORDER BY id) FROM kalends.erasures").Scan(&left))
 	require.Equal(t, []string{"{b,c}", "{a,d}"}, left)
+
+	id, err := w.retention.Ask(t.Context(), retention.Erasure{Entities: []string{"a", "b", "c"}})
+	require.NoError(t, err)
+	require.NoError(t, w.retention.Erase(t.Context(), id, func(int, int) {}))
+	require.NoError(t, w.pool.QueryRow(t.Context(), "SELECT array_agg(entities::text ORDER BY id) FROM kalends.erasures").Scan(&left))
+	require.Equal(t, []string{"{d}"}, left)
 }
