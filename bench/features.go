@@ -98,28 +98,25 @@ func (b *bench) timeCarry(ctx context.Context) error {
 // timeChange adds p99 to the finished ladder, beside building the ladder with it from nothing.
 func (b *bench) timeChange(ctx context.Context) error {
 	wanted := ladderConfig(b.workload, map[string]string{"power": ", p99"}, "")
-	var built, changed []float64
+	plain := ladderConfig(b.workload, nil, "")
+	archiveAlone, _, _ := strings.Cut(plain, "rollups:")
+	times := map[string][]float64{}
 	for range b.runs {
-		err := b.with(ctx, wanted, b.workload, func(k *kalends) error {
-			took, err := timed(func() error { return k.ladder(ctx) })
-			built = append(built, took)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		err = b.with(ctx, ladderConfig(b.workload, nil, ""), b.workload, func(k *kalends) error {
-			if err := k.ladder(ctx); err != nil {
+		for _, before := range []string{archiveAlone, plain} {
+			err := b.with(ctx, before, b.workload, func(k *kalends) error {
+				if err := k.ladder(ctx); err != nil {
+					return err
+				}
+				took, err := timed(func() error { return errors.Join(k.apply(ctx, wanted), k.ladder(ctx)) })
+				times[before] = append(times[before], took)
+				return err
+			})
+			if err != nil {
 				return err
 			}
-			took, err := timed(func() error { return errors.Join(k.apply(ctx, wanted), k.ladder(ctx)) })
-			changed = append(changed, took)
-			return err
-		})
-		if err != nil {
-			return err
 		}
 	}
+	built, changed := times[archiveAlone], times[plain]
 	fmt.Printf("ladder with p99: %.2f s from nothing, and %.2f s to add it (%.2fx)\n", median(built), median(changed), median(changed)/median(built))
 	return nil
 }

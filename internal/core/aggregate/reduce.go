@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/kalends/kalends/internal/core/frame"
@@ -142,25 +143,27 @@ func total[T int64 | float64](values []T) (sum T) {
 	return sum
 }
 
+// extreme compares numbers as integers, which is quicker. With all but the sign flipped in the negative ones, their bits are in order.
 func (r *reducer) extreme(in, out *frame.Column, highest bool) {
 	dense, cells := r.values(in)
+	var flip, turn int64
 	if dense.Type == frame.Number {
-		extremes(dense.Numbers(), cells, out, out.AppendNumber, highest)
-	} else {
-		extremes(dense.Words, cells, out, out.AppendInteger, highest)
+		flip = math.MaxInt64
 	}
-}
-
-func extremes[T cmp.Ordered](values []T, cells []cell, out *frame.Column, put func(T), highest bool) {
+	if highest {
+		turn = -1
+	}
 	for _, c := range cells {
-		switch {
-		case c.from == c.to:
+		if c.from == c.to {
 			out.AppendBlank(frame.Absent)
-		case highest:
-			put(slices.Max(values[c.from:c.to]))
-		default:
-			put(slices.Min(values[c.from:c.to]))
+			continue
 		}
+		least := int64(math.MaxInt64)
+		for _, word := range dense.Words[c.from:c.to] {
+			least = min(least, word^word>>63&flip^turn)
+		}
+		least ^= turn
+		out.AppendInteger(least ^ least>>63&flip)
 	}
 }
 

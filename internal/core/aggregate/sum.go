@@ -1,10 +1,6 @@
 package aggregate
 
-import (
-	"math"
-
-	"github.com/kalends/kalends/internal/core/frame"
-)
+import "github.com/kalends/kalends/internal/core/frame"
 
 // sum adds integers and decimals exactly, and other numbers as floats. A sum is its own state,
 // since it is nearly always a decimal again; where it is not, exact spells it.
@@ -16,7 +12,7 @@ func (r *reducer) sum(in []*frame.Column, out, exact *frame.Column) {
 	dense, cells := r.values(in[0])
 	for i, c := range cells {
 		var (
-			values = dense.Slice(c.from, c.to)
+			values = dense.Words[c.from:c.to]
 			sum    int128
 			some   = c.from < c.to
 		)
@@ -30,9 +26,9 @@ func (r *reducer) sum(in []*frame.Column, out, exact *frame.Column) {
 		case !some:
 			out.AppendBlank(frame.Absent)
 		case out.Type == frame.Number:
-			text = sumNumbers(values.Numbers(), sum, out)
+			text = sumNumbers(frame.NumbersOf(values), sum, out)
 		default:
-			text = sumIntegers(values.Words, sum, out)
+			text = sumIntegers(values, sum, out)
 		}
 		if text != "" {
 			exact.Pad(i)
@@ -42,7 +38,7 @@ func (r *reducer) sum(in []*frame.Column, out, exact *frame.Column) {
 }
 
 // withoutSpelt adds a cell's exact texts to sum, and returns the sums that have none.
-func withoutSpelt(sums, spelt *frame.Column, c cell, t frame.Type, sum *int128) (rest frame.Column, some bool) {
+func withoutSpelt(sums, spelt *frame.Column, c cell, t frame.Type, sum *int128) (rest []int64, some bool) {
 	scale := int64(1)
 	if t == frame.Number {
 		scale = nanos
@@ -52,8 +48,7 @@ func withoutSpelt(sums, spelt *frame.Column, c cell, t frame.Type, sum *int128) 
 			sum.addText(spelt.Text(row), scale)
 			some = true
 		} else if sums.Has(row) {
-			rest.AppendInteger(sums.Words[row])
-			some = true
+			rest, some = append(rest, sums.Words[row]), true
 		}
 	}
 	return rest, some
@@ -72,13 +67,14 @@ func sumIntegers(values []int64, sum int128, out *frame.Column) (exact string) {
 }
 
 func sumNumbers(values []float64, start int128, out *frame.Column) (exact string) {
+	small, n := sumSmall(values)
+	if n == len(values) && start == (int128{}) && -decimalLimit < small && small < decimalLimit {
+		out.AppendNumber(float64(small) / nanos)
+		return ""
+	}
 	sum := start
-	for _, v := range values {
-		// Below a million, which is the usual case, a decimal is a whole number of billionths.
-		if scaled := math.RoundToEven(v * nanos); math.Abs(scaled) < decimalLimit && scaled/nanos == v {
-			sum.add(int64(scaled))
-			continue
-		}
+	sum.add(small)
+	for _, v := range values[n:] {
 		mantissa, factor, ok := decimal(v)
 		if !ok {
 			before, _ := start.asNumber()
@@ -90,4 +86,21 @@ func sumNumbers(values []float64, start int128, out *frame.Column) (exact string
 	v, exact := sum.asNumber()
 	out.AppendNumber(v)
 	return exact
+}
+
+// sumSmall adds, in billionths, the first n values, as far as they are decimals below a million. That is the usual case.
+func sumSmall(values []float64) (sum int64, n int) {
+	const (
+		most    = 9000    // fit an int64
+		rounder = 3 << 51 // a float this large has no fraction
+	)
+	values = values[:min(len(values), most)]
+	for i, v := range values {
+		scaled := float64(v*nanos) + rounder - rounder
+		if !(scaled*scaled < decimalLimit*decimalLimit) || scaled/nanos != v {
+			return sum, i
+		}
+		sum += int64(scaled)
+	}
+	return sum, len(values)
 }

@@ -68,8 +68,11 @@ func (c *Column) Cell(row int) Cell {
 func (c *Column) Has(row int) bool { return c != nil && c.Cell(row) == Value }
 
 // Numbers returns a number column's words as the floats that they are, without a copy.
-func (c *Column) Numbers() []float64 {
-	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(c.Words))), len(c.Words)) // same size, no pointers
+func (c *Column) Numbers() []float64 { return NumbersOf(c.Words) }
+
+// NumbersOf is Numbers for some of its words.
+func NumbersOf(words []int64) []float64 {
+	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(words))), len(words)) // same size, no pointers
 }
 
 // Float returns a row's value as a float, for any type but text.

@@ -86,7 +86,7 @@ func (g *guard) authorize(w http.ResponseWriter, r *http.Request) {
 	case unchecked != nil && api.FromBrowser(r):
 		signInForm{Step: awaitSession, Problem: "PostgreSQL does not answer."}.write(w, http.StatusServiceUnavailable)
 	case unchecked != nil:
-		refuse(w, http.StatusServiceUnavailable, "PostgreSQL does not answer. Nothing was done.")
+		refuse(w, http.StatusServiceUnavailable, "PostgreSQL does not answer.")
 	case caller.Role == Writer, caller.Role == Reader && reads(r):
 		g.serve(w, r, caller)
 	case caller.Role == Reader:

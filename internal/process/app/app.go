@@ -95,6 +95,7 @@ func openDatabase(ctx context.Context, url string) (*pgxpool.Pool, error) {
 
 // run starts the services and parts, and stops them when while returns.
 func run(ctx context.Context, settings Settings, log *slog.Logger, parts fx.Option, while func() error) error {
+	boundGrowth()
 	pool, err := openDatabase(ctx, settings.DatabaseURL)
 	if err != nil {
 		return err

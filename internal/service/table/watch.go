@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,7 +36,7 @@ type UnfitError struct {
 }
 
 func (e *UnfitError) Error() string {
-	return fmt.Sprintf("archive %q cannot follow its table: %v. %s", e.Archive, e.Cause, UnfitAdvice)
+	return fmt.Sprintf("archive %q cannot follow its table: %s. %s", e.Archive, strings.TrimSuffix(fmt.Sprint(e.Cause), "."), UnfitAdvice)
 }
 
 func (e *UnfitError) Unwrap() error { return fault.Conflict }
