@@ -82,6 +82,31 @@ func (q *Queries) ListEntitiesByLabel(ctx context.Context, archiveIds []int64, n
 	return items, nil
 }
 
+const listEntitiesByOtherLabel = `-- name: ListEntitiesByOtherLabel :many
+SELECT entity FROM kalends.labels WHERE archive_id = ANY ($1::bigint[])
+GROUP BY entity HAVING bool_and(periods IS NULL AND coalesce(labels ->> $2::text <> ALL ($3::text[]), false))
+`
+
+func (q *Queries) ListEntitiesByOtherLabel(ctx context.Context, archiveIds []int64, name string, values []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listEntitiesByOtherLabel, archiveIds, name, values)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var entity string
+		if err := rows.Scan(&entity); err != nil {
+			return nil, err
+		}
+		items = append(items, entity)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listLabels = `-- name: ListLabels :many
 SELECT entity, labels, (CASE WHEN $1::boolean THEN history END)::jsonb AS history FROM kalends.labels
 WHERE archive_id = ANY ($2::bigint[]) AND entity = ANY ($3::text[])

@@ -28,6 +28,10 @@ SELECT DISTINCT entity FROM kalends.labels WHERE archive_id = ANY (@archive_ids:
 -- name: ListEntitiesByLabel :many
 SELECT DISTINCT entity FROM kalends.labels WHERE archive_id = ANY (@archive_ids::bigint[]) AND labels ->> @name::text = ANY (@values::text[]);
 
+-- name: ListEntitiesByOtherLabel :many
+SELECT entity FROM kalends.labels WHERE archive_id = ANY (@archive_ids::bigint[])
+GROUP BY entity HAVING bool_and(periods IS NULL AND coalesce(labels ->> @name::text <> ALL (@values::text[]), false));
+
 -- name: GetSharedHorizon :one
 -- Under a stored group, the latest horizon of an archive's entities is that of all.
 WITH RECURSIVE above (id) AS (

@@ -152,3 +152,9 @@ func (s *Store) WithLabel(ctx context.Context, a *schema.Archive, name string, v
 	changing, err := s.q.ListChangingEntities(ctx, schema.IDs(a.Roots()))
 	return append(append([]string{}, entities...), changing...), err
 }
+
+// WithOtherLabel returns, never as nil, entities that have a label at all times, and never one of some values for it.
+func (s *Store) WithOtherLabel(ctx context.Context, a *schema.Archive, name string, values []string) ([]string, error) {
+	entities, err := s.q.ListEntitiesByOtherLabel(ctx, schema.IDs(a.Roots()), name, values)
+	return append([]string{}, entities...), err
+}

@@ -41,12 +41,16 @@ func (r *Reading) members(ctx context.Context, st step, region frame.Region) (fr
 	if len(parts) == 0 || region.Keys() == nil || len(region.Entities) > namedGroups || st.source.Group() != nil {
 		return drawn, nil
 	}
-	var values []string
+	values, unlabelled := []string{}, false
 	for _, group := range region.Entities {
 		value, labelled := parts.Values(group)[parts[0]]
-		if values = append(values, value); !labelled || keys.Shortened(value) {
+		if values, unlabelled = append(values, value), unlabelled || !labelled; keys.Shortened(value) {
 			return drawn, nil
 		}
+	}
+	if unlabelled { // nothing lists those, so the others are left out
+		others, err := r.store.WithOtherLabel(ctx, st.source, parts[0], values)
+		return drawn.Subtract(frame.RegionOf(others, chrono.Always)), err
 	}
 	entities, err := r.store.WithLabel(ctx, st.source, parts[0], values)
 	return drawn.Intersect(frame.RegionOf(entities, chrono.Always)), err

@@ -276,3 +276,18 @@ func TestDistinctIsExactForFewAndCloseForMany(t *testing.T) {
 		require.InDelta(t, want, number(day.cells["id_distinct"]), tolerance)
 	}
 }
+
+func TestALateRowReadsOnlyTheMembersOfItsGroups(t *testing.T) {
+	c := &community{newWorld(t, groupsConfig), rand.New(rand.NewPCG(1, 0)), map[frame.Position]row{}}
+	c.clock.Set(at("2024-03-03"))
+	for entity := range 20 {
+		r := c.reading(entity, at("2024-03-01"))
+		r.cells["site"] = fmt.Sprint("s", entity/2)
+		c.send(r)
+	}
+	c.sync()
+	late := c.reading(0, at("2024-03-01").Add(20*time.Minute))
+	late.cells["site"] = "s0"
+	c.send(late)
+	require.EqualValues(t, 3, c.pass("sites").RowsRead)
+}
