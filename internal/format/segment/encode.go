@@ -172,11 +172,12 @@ func scaleInto(dst, words []int64) (scale int, ok bool) {
 
 // scaleAt returns the index of the first number that does not fit, or -1.
 func scaleAt(dst, words []int64, power float64) int {
+	const rounder = 3 << 51 // added to a number within ±2^51, it leaves the nearest integer in the low bits
 	dst = dst[:len(words)]
 	for i, word := range words {
-		scaled := math.RoundToEven(math.Float64frombits(uint64(word)) * power)
-		dst[i] = int64(scaled)
-		if !(math.Abs(scaled) < narrow) || int64(math.Float64bits(float64(dst[i])/power)) != word {
+		shifted := float64(math.Float64frombits(uint64(word))*power) + rounder
+		dst[i] = int64(math.Float64bits(shifted) - math.Float64bits(rounder))
+		if uint64(dst[i]+1<<51) >= 1<<52 || int64(math.Float64bits((shifted-rounder)/power)) != word {
 			return i
 		}
 	}

@@ -120,11 +120,16 @@ func appendGroup(dst []byte, deltas []int64, base int64) ([]byte, int64) {
 		pending uint64
 		held    uint
 	)
-	for _, delta := range deltas {
-		pending = pending<<(width&63) | uint64(delta-base)
-		held += width
+	put := func(residuals uint64, length uint) {
+		pending, held = pending<<(length&63)|residuals, held+length
 		binary.BigEndian.PutUint64(out[at:], pending<<((64-held)&63))
 		at, held = at+int(held>>3), held&7
+	}
+	for w := width & 63; len(deltas) >= 4 && 4*width <= maxWidth; deltas = deltas[4:] {
+		put(uint64((((deltas[0]-base)<<w|(deltas[1]-base))<<w|(deltas[2]-base))<<w|(deltas[3]-base)), 4*width)
+	}
+	for _, delta := range deltas {
+		put(uint64(delta-base), width)
 	}
 	return dst[:at+int(held+7)>>3], base
 }
@@ -177,12 +182,23 @@ func (r *reader) page(dst []int64) {
 }
 
 func unpack(dst []int64, packed []byte, width uint, value, base, unit int64) int64 {
-	var bit uint
+	var (
+		bit  uint
+		word uint64
+	)
+	mask := uint64(1)<<(width&63) - 1
+	next := func() int64 {
+		word = bits.RotateLeft64(word, int(width))
+		value += (base + int64(word&mask)) * unit
+		return value
+	}
+	for ; len(dst) >= 4 && 4*width <= maxWidth; dst, bit = dst[4:], bit+4*width {
+		word = binary.BigEndian.Uint64(packed[bit>>3:]) << (bit & 7)
+		dst[0], dst[1], dst[2], dst[3] = next(), next(), next(), next()
+	}
 	for i := range dst {
-		residual := binary.BigEndian.Uint64(packed[bit>>3:]) << (bit & 7) >> 1 >> ((63 - width) & 63)
-		value += (base + int64(residual)) * unit
-		dst[i] = value
-		bit += width
+		word = binary.BigEndian.Uint64(packed[bit>>3:]) << (bit & 7)
+		dst[i], bit = next(), bit+width
 	}
 	return value
 }

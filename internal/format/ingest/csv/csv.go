@@ -3,6 +3,7 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -82,6 +83,7 @@ type parser struct {
 	b     *table.Builder
 	steps []step
 	mark  cell.Mark // for cells without quotes
+	day   []byte    // the last date that had no quotes or spaces around it, which the next row often repeats
 }
 
 func (x *syntax) Parse(b *table.Builder, t table.Text) (table.Text, error) {
@@ -130,12 +132,18 @@ func (p *parser) row() error {
 				p.b.SetWord(s.Field, int64(value))
 				continue
 			}
+		} else if s.kind == date && p.day != nil && bytes.HasPrefix(p.data[p.at:], p.day) && p.passIfEnd(p.at+len(p.day)) {
+			day = p.day
+			continue
 		}
+		from := p.at
 		text, err := p.cell()
 		switch {
 		case err != nil || len(text) == 0:
 		case s.kind == date:
-			day = text
+			if day = text; &text[0] == &p.data[from] {
+				p.day = text
+			}
 		case s.kind == clock:
 			timeOfDay = text
 		case s.kind == entity && text[0] != '\'':
