@@ -83,7 +83,7 @@ type parser struct {
 	b     *table.Builder
 	steps []step
 	mark  cell.Mark // for cells without quotes
-	day   []byte    // the last date that had no quotes or spaces around it, which the next row often repeats
+	day   []byte    // the last date that had no quote or space before it
 }
 
 func (x *syntax) Parse(b *table.Builder, t table.Text) (table.Text, error) {
@@ -122,28 +122,28 @@ func (p *parser) row() error {
 	p.startRecord()
 	for i := 0; i < len(p.steps) && !p.ended; i++ {
 		s := &p.steps[i]
-		if s.kind == number {
+		switch s.kind {
+		case number:
 			if value, end := cell.Scan(p.data, p.at, p.mark); end > p.at && p.passIfEnd(end) {
 				p.b.SetWord(s.Field, int64(math.Float64bits(value))) // the bits as they are
 				continue
 			}
-		} else if s.kind == integer {
+		case integer:
 			if value, end := cell.Scan(p.data, p.at, cell.Unknown); end > p.at && end-p.at <= 15 && p.passIfEnd(end) {
 				p.b.SetWord(s.Field, int64(value))
 				continue
 			}
-		} else if s.kind == date && p.day != nil && bytes.HasPrefix(p.data[p.at:], p.day) && p.passIfEnd(p.at+len(p.day)) {
-			day = p.day
+		case date:
+			var err error
+			if day, err = p.date(); err != nil {
+				return p.b.Fail(line, s.Field, err)
+			}
 			continue
+		default:
 		}
-		from := p.at
 		text, err := p.cell()
 		switch {
 		case err != nil || len(text) == 0:
-		case s.kind == date:
-			if day = text; &text[0] == &p.data[from] {
-				p.day = text
-			}
 		case s.kind == clock:
 			timeOfDay = text
 		case s.kind == entity && text[0] != '\'':
@@ -163,6 +163,22 @@ func (p *parser) row() error {
 		}
 	}
 	return p.b.EndRow(line, p.b.Join(day, timeOfDay))
+}
+
+// date reads a cell that is often the same as in the row before.
+func (p *parser) date() ([]byte, error) {
+	from := p.at
+	if p.day != nil && bytes.HasPrefix(p.data[from:], p.day) && p.passIfEnd(from+len(p.day)) {
+		return p.day, nil
+	}
+	text, err := p.cell()
+	if err != nil || len(text) == 0 {
+		return nil, err
+	}
+	if &text[0] == &p.data[from] {
+		p.day = text
+	}
+	return text, nil
 }
 
 // surplus passes the cells that have no header, which must be empty.
