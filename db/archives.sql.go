@@ -13,6 +13,15 @@ import (
 	"time"
 )
 
+const analyzeDefinitions = `-- name: AnalyzeDefinitions :exec
+ANALYZE (SKIP_LOCKED) kalends.archives, kalends.rollups, kalends.rollup_sources, kalends.coverage
+`
+
+func (q *Queries) AnalyzeDefinitions(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, analyzeDefinitions)
+	return err
+}
+
 const listDefinitions = `-- name: ListDefinitions :many
 SELECT a.id, a.revision, a.name, a.model, a.entity_type, a.columns, a.time_zone,
     a.retention, a.max_future, a.cold_storage, a.import_flags, coalesce(a.source_table, 'null')::jsonb AS source_table,

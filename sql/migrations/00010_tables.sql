@@ -86,10 +86,10 @@ BEGIN
     IF (NEW.source_table IS NULL) <> (OLD.source_table IS NULL) THEN
         PERFORM kalends.refuse('archive "%s" cannot start or stop following a table. Define one with a new name', OLD.name);
     END IF;
-    IF jsonb_path_query_array(NEW.source_table, '$.entity[*].name') <> jsonb_path_query_array(OLD.source_table, '$.entity[*].name')
-        AND EXISTS (SELECT FROM kalends.readers WHERE source_id = OLD.id) THEN
+    IF jsonb_path_query_array(NEW.source_table, '$.entity[*].name') <> jsonb_path_query_array(OLD.source_table, '$.entity[*].name') THEN
         PERFORM kalends.refuse('the entity of archive "%s" cannot change, since "%s" has rows under the present keys. Define an archive with a new name on the same table',
-            OLD.name, array_to_string(kalends.dependents(OLD.id), '", "'));
+            OLD.name, array_to_string(kalends.dependents(OLD.id), '", "'))
+        FROM kalends.readers WHERE source_id = OLD.id;
     END IF;
     IF NOT NEW.columns @> OLD.columns AND NEW.source_table IS NULL AND NOT EXISTS (SELECT FROM kalends.rollups WHERE id = OLD.id) THEN
         PERFORM kalends.refuse('the columns of archive "%s" cannot be removed or given another type. Add a column with a new name', OLD.name);

@@ -36,6 +36,9 @@ ON CONFLICT (name) WHERE deleted_at IS NULL DO UPDATE SET
     origin = excluded.origin, policy = excluded.policy, patterns = excluded.patterns
 RETURNING id;
 
+-- name: AnalyzeDefinitions :exec
+ANALYZE (SKIP_LOCKED) kalends.archives, kalends.rollups, kalends.rollup_sources, kalends.coverage;
+
 -- name: SoftDeleteArchive :exec
 UPDATE kalends.archives SET deleted_at = @deleted_at::timestamptz WHERE id = @id;
 

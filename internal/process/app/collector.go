@@ -9,7 +9,7 @@ import (
 )
 
 // Go lets a heap double between collections. A server's grows by no more than mostGrowth, or by leastPercent if that is more.
-const mostGrowth, leastPercent = 320 << 20, 30
+const mostGrowth, leastPercent = 256 << 20, 30
 
 // boundGrowth keeps to that from now on, unless GOGC is set.
 var boundGrowth = sync.OnceFunc(func() {

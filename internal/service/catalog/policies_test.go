@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -154,4 +155,19 @@ func TestBadPoliciesChangeNothing(t *testing.T) {
 			return err
 		}, fault.Invalid, "kalends.yml:1: ", words)
 	}
+}
+
+func TestPostgreSQLLearnsOfACrowdOfNamesAtOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, policies)
+	f.exec("ALTER TABLE kalends.rollups SET (autovacuum_enabled = off)")
+	crowd := make([]catalog.Wanted, 100)
+	for i := range crowd {
+		crowd[i] = catalog.Wanted{Name: fmt.Sprint("metric_", i), Columns: []frame.Field{number("value")}, Sent: true}
+	}
+	_, err := f.Ensure(t.Context(), crowd...)
+	require.NoError(t, err)
+	var planned int
+	require.NoError(t, f.pool.QueryRow(t.Context(), "SELECT reltuples::int FROM pg_class WHERE oid = 'kalends.rollups'::regclass").Scan(&planned))
+	require.Equal(t, 2*len(crowd), planned)
 }

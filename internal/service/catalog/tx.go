@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/bits"
 	"path/filepath"
 	"slices"
 
@@ -195,15 +196,29 @@ func (tx *Tx) store(ctx context.Context, next *schema.Snapshot, definitions []sc
 	if err := tx.redefine(ctx, changes, given); err != nil {
 		return written, err
 	}
-	if err := storeArchives(ctx, tx.Queries, rows); err != nil {
-		return written, err
-	}
-	tx.snapshot = tx.snapshot.With(rows...)
-	if err := storeRollups(ctx, tx.Queries, rows); err != nil || len(tx.redefined) == 0 {
+	if err := tx.storeRows(ctx, rows); err != nil || len(tx.redefined) == 0 {
 		return written, err
 	}
 	tx.snapshot, err = load(ctx, tx.Queries) // with the columns that they have gained
 	return written, err
+}
+
+// fewDefinitions can be scanned as quickly as one is looked up.
+const fewDefinitions = 64
+
+// storeRows has PostgreSQL plan afresh whenever the definitions double. It would go on scanning
+// them all for each one that a write names, until autovacuum came by.
+func (tx *Tx) storeRows(ctx context.Context, rows []schema.Definition) error {
+	doublings := func() int { return bits.Len(uint(len(tx.snapshot.All()) / fewDefinitions)) }
+	before := doublings()
+	if err := storeArchives(ctx, tx.Queries, rows); err != nil {
+		return err
+	}
+	tx.snapshot = tx.snapshot.With(rows...)
+	if err := storeRollups(ctx, tx.Queries, rows); err != nil || doublings() == before {
+		return err
+	}
+	return tx.Queries.AnalyzeDefinitions(ctx)
 }
 
 // derived reports whether d holds the columns and entity type that resolving it gives.
