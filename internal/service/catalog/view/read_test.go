@@ -270,7 +270,7 @@ func TestSQLReadsRollupsAsGoDoes(t *testing.T) {
 		    carry_lookback: 20m
 		    aggregations:
 		      x: [count, sum, min, max, avg, first, stddev, p50, twavg, integral, increase, circular_avg]
-		      n: [count, sum, avg, max, last]
+		      n: [count, avg, max, last] # their sum is past 64 bits
 		      up: [sum, avg, min, last, time_in(true)]
 		      mode: [count, first, time_in(on)]
 		    computed:
