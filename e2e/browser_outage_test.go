@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -115,7 +116,12 @@ func TestBrowserSaysWhatIsDownAndRecovers(t *testing.T) {
 	b.awaitShown("#live .waits[data-for=workers]", "waits for a worker")
 	awaitValue(b, contentTop, func(now int) bool { return now == top })
 	b.run(`!document.querySelector("#well").checkVisibility()`)
-	k.worker()
+	worker = k.worker()
+	recovers()
+
+	require.NoError(t, worker.Signal(syscall.SIGSTOP))
+	says("No worker is running")
+	require.NoError(t, worker.Signal(syscall.SIGCONT))
 	recovers()
 
 	resume := temporal.hang()
