@@ -35,6 +35,7 @@ func TestThoseThatComeDuringATurnShareTheNextAsFarAsItHasRoom(t *testing.T) {
 			join(t, c, item, 1)
 		}
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		require.Equal(t, [][]int{{0}, {1, 2}, {3}}, *turns)
 	})
 }
@@ -49,6 +50,7 @@ func TestATurnWaitsForTheCallersOfTheLastButNotForEver(t *testing.T) {
 		join(t, c, 2, 1) // the first caller is back
 		join(t, c, 3, 1)
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		require.Equal(t, [][]int{{0}, {1, 2}, {3}}, *turns)
 	})
 }
