@@ -78,6 +78,19 @@ func TestABackfillDoesNotSkipASpanThatAWriteBlocksBeforeItsTurn(t *testing.T) {
 	require.Equal(t, []string{"2023-05-01T00:00:00Z,a,1"}, k.storedRows("wells_monthly"))
 }
 
+func TestADeletedFirstRowDoesNotBlockABackfill(t *testing.T) {
+	k := newTenant(t)
+	k.apply(wellsConfig + "  wells_yearly: {source: wells_monthly, bucket: year, backfill: manual}\n")
+	k.writeWell("2022-01-03")
+	k.writeWell("2022-03-20")
+	k.run("delete", "wells", "--to", "2022-03-10", "--yes")
+	k.run("backfill", "wells_yearly", "--to", "2023", "--wait")
+	require.Equal(t, []string{"2022-01-01T00:00:00Z,a,1"}, k.storedRows("wells_yearly"))
+	for _, rollup := range []string{"wells_daily", "wells_monthly", "wells_yearly"} {
+		require.Equal(t, journal.Succeeded, k.runsOf(rollup)[0].State)
+	}
+}
+
 // pausedBackfill returns a backfill of 16 days in January that has done the first eight.
 func (k *tenant) pausedBackfill() control.Run {
 	k.t.Helper()

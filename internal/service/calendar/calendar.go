@@ -127,7 +127,7 @@ func (c *Calendar) facts(ctx context.Context, p Pipeline) (f facts, err error) {
 func (c *Calendar) rollupFacts(ctx context.Context, p Pipeline) (facts, error) {
 	covered, err := c.rollups.Coverage(ctx, p.Pipeline)
 	return facts{
-		first: covered.First, due: covered.Due,
+		first: covered.First, due: covered.Due, blocking: covered.Blocking,
 		done: covered.Done, frozen: covered.Uncomputed, behind: covered.Behind, filled: covered.Filled,
 		held: chrono.SetOf(chrono.Before(p.Rollup.Rollup.Grid.Floor(p.Rollup.Rollup.FrozenUntil))), hasPast: covered.HasPast,
 	}, err

@@ -76,9 +76,24 @@ func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) 
 	p := PipelineOf(a)
 	preview := Preview{Rollup: a.Name, Unit: p.Partitions.Kind.Unit()}
 	f, err := c.facts(ctx, p)
-	if err != nil || !f.first.Finite() {
+	if err != nil {
 		return preview, err
 	}
+	if f.first.Finite() {
+		if err := c.queue(ctx, &preview, p, f, s); err != nil {
+			return preview, err
+		}
+	}
+	if s.Exact {
+		preview.Spans = preview.Spans.Union(a.Rollup.Grid.CoverSet(s.Time).Intersect(f.blocking))
+	}
+	preview.Sources, err = c.previewSources(ctx, a, preview.Spans)
+	return preview, err
+}
+
+// queue fills in what a selection has to do in a pipeline's partitions.
+func (c *Calendar) queue(ctx context.Context, preview *Preview, p Pipeline, f facts, s Selection) error {
+	a := p.Rollup
 	cells, buckets := p.Partitions.Grid(), a.Rollup.Grid
 	asked := s.Time
 	// The first bucket may begin before the first partition, and its row bears that time.
@@ -105,12 +120,8 @@ func (c *Calendar) Preview(ctx context.Context, a *schema.Archive, s Selection) 
 	preview.Done, preview.NotDue, preview.Live = count(asked)-count(wanted), count(wanted)-count(due), count(due)-count(queued)
 	preview.Computed = count(preview.Spans)
 	expired, err := c.rollups.Final(ctx, a, preview.Spans, s.Force)
-	if err != nil {
-		return preview, err
-	}
 	preview.Expired = count(expired.Intersect(queued))
-	preview.Sources, err = c.previewSources(ctx, a, preview.Spans)
-	return preview, err
+	return err
 }
 
 // previewSources plans the backfills of the source rollups that are not done over some time.

@@ -125,6 +125,7 @@ type facts struct {
 
 	done, behind, live, failed chrono.Set
 	frozen                     chrono.Set // before it was computed
+	blocking                   chrono.Set // before the first bucket, and needed by the rollups above
 	filled                     chrono.Set // has rows
 	held                       chrono.Set // frozen, computed or not
 

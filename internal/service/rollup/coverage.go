@@ -27,6 +27,8 @@ type Coverage struct {
 	Behind chrono.Set
 	// Blocked is due, but a source rollup has not been computed over it.
 	Blocked chrono.Set
+	// Blocking lies before the first bucket, and holds up the rollups above until it has been computed. A deleted first row leaves such time.
+	Blocking chrono.Set
 	// Filled is the hours, days or months, by the size of the buckets, that hold rows.
 	Filled chrono.Set
 	// Revision grows with every change to a definition in the chain.
@@ -47,6 +49,7 @@ func (s *Service) Coverage(ctx context.Context, name string) (Coverage, error) {
 	}
 	c.Active = chrono.Span{From: v.first(a), To: c.Due}
 	c.Behind, c.Blocked = v.stale(a).Clip(c.Active), v.blocked(a).Clip(c.Active)
+	c.Blocking = v.uncomputed(a).Clip(chrono.Before(min(c.Active.From, c.Due)))
 	open := v.unopened(a).Intersect(writable(a.Rollup)).Clip(c.Active)
 	// No entity has the empty key, so this finds what is missing of all.
 	missing, err := s.storedAt(v).Recorded(ctx, a, frame.RegionOf([]string{""}, frozen(a.Rollup)...))
