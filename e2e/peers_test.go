@@ -65,7 +65,8 @@ func TestAFlagGivenTwiceIsAWrongCall(t *testing.T) {
 func TestTheLogBlamesPostgreSQLForItsOwnErrors(t *testing.T) {
 	t.Parallel()
 	k := newIdleTenant(t)
-	k.run("migrate")
+	// Not through the pooler, which would keep a connection that can still write.
+	k.with("KALENDS_DATABASE_URL=" + k.databaseURL).run("migrate")
 	_, err := k.pool().Exec(t.Context(), "ALTER DATABASE "+k.taskQueue+" SET default_transaction_read_only = on")
 	require.NoError(t, err)
 	server := k.serve("--no-worker")
