@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
@@ -57,7 +58,11 @@ type Server struct {
 // Start brings the server's databases up to date, runs it, and waits until the namespace can be used.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-	core := zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(options.Log)), zapcore.WarnLevel)
+	core := zapcore.NewTee(
+		zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(options.Log)), zapcore.WarnLevel),
+		// After a fatal error, such as a port that was taken meanwhile, the server ends this whole process.
+		zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zapcore.FatalLevel),
+	)
 	// The server goes on logging for a moment after it has stopped and its log is closed.
 	logger := log.NewZapLogger(zap.New(core, zap.ErrorOutput(zapcore.AddSync(io.Discard))))
 	persistence, err := preparePersistence(ctx, options.Postgres, logger)
