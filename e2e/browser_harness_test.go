@@ -69,6 +69,17 @@ func (b *browser) refresh() {
 	b.run(`document.dispatchEvent(new Event("visibilitychange")), true`)
 }
 
+// holdReads keeps back the page's requests that change nothing, as a slow server would, until they are released.
+func (b *browser) holdReads() (release func()) {
+	b.t.Helper()
+	b.run(`(send => {
+		const held = new Promise(release => window.releaseReads = release);
+		window.fetch = (url, options) => options?.method === "POST" ? send(url, options) : held.then(() => send(url, options));
+		return true;
+	})(fetch)`)
+	return func() { b.run("releaseReads(), true") }
+}
+
 // awaitValue waits until a script gives what a test wants. It may throw until then.
 func awaitValue[T any](b *browser, script string, wanted func(T) bool) T {
 	b.t.Helper()

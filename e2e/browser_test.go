@@ -126,9 +126,12 @@ func TestBrowserShowsAFailureAndMendsIt(t *testing.T) {
 
 	b.open("/pipelines/wells_daily")
 	b.click("[data-opens=freeze]")
+	release := b.holdReads() // a refused form can be sent again before the page has been fetched anew
 	b.press("last month" + kb.Enter)
 	b.awaitText("#freeze .error", "is not a time")
 	b.press(strings.Repeat(kb.Backspace, len("last month")) + "2022-02" + kb.Enter)
+	b.awaitText("#notices", "Frozen until 2022-02-01")
+	release()
 	b.awaitText("#facts", "Frozen until2022-02-01")
 	b.click("[data-post$=disable]")
 	b.awaitText("h1 .badge", "disabled")

@@ -43,11 +43,17 @@ export const replies = {
 };
 
 // act marks a button or form as busy, and keeps it from acting again, until the page shows what came of its work.
+// After a refusal it can act again at once.
 export async function act(source, work, fail = (text) => notify(text, { failure: true })) {
   if (source.ariaBusy) return;
   source.ariaBusy = true;
-  await work().catch((error) => fail(error.message));
-  await refreshAfterAction();
+  try {
+    await work();
+    await refreshAfterAction();
+  } catch (error) {
+    fail(error.message);
+    refreshAfterAction();
+  }
   source.ariaBusy = null;
 }
 
